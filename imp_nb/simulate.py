@@ -254,7 +254,7 @@ class Simulation:
         """The mean squared error of a `prediction` of `y_new`, minus the oracle's."""
         return self.mse(prediction) - self.mse(self.oracle)
 
-# %% ../nbs/05_simulate.ipynb #9f4e62d6
+# %% ../nbs/05_simulate.ipynb #b26ad261
 def simulate(
     design: str = "7-A3",
     seed: int | np.random.Generator | None = 0,
@@ -268,6 +268,8 @@ def simulate(
     tail_df: float | None = None,
     confounding: float = 0.0,
     nonlinearity: float = 0.0,
+    all_parents_vary: bool = False,
+    coefficient_range: float = _TRAINING_RANGE,
 ) -> Simulation:
     """Draw a random model, change it between environments, and sample from it.
 
@@ -295,6 +297,11 @@ def simulate(
         At 1 it is as strong as an edge.
     nonlinearity : float
         A parent with value x acts through ``x + nonlinearity * sin(x)``. 0.3 is mild.
+    all_parents_vary : bool
+        Vary the coefficients of all the response's parents, not of a random number of them. The authors' program
+        does so, unlike their text.
+    coefficient_range : float
+        The largest change of a coefficient in training: 2 in the paper's text, 4 in its authors' program.
 
     Returns
     -------
@@ -307,8 +314,8 @@ def simulate(
         raise ValueError(f"child_change must be from 0 to 1 in design '7-C' and 0 in the others, not {child_change}.")
     if tail_df is not None and not tail_df > 2:
         raise ValueError(f"tail_df must be above 2, so that the noise has a variance, not {tail_df}.")
-    if not np.isfinite([confounding, nonlinearity]).all():
-        raise ValueError("confounding and nonlinearity must be finite numbers.")
+    if not np.isfinite([confounding, nonlinearity, coefficient_range]).all():
+        raise ValueError("confounding, nonlinearity and coefficient_range must be finite numbers.")
     response = _count("n_predictors", plan.n_predictors if n_predictors is None else n_predictors, 2)
     graph_rng, change_rng, row_rng = np.random.default_rng(seed).spawn(3)
 
@@ -321,11 +328,13 @@ def simulate(
 
     edges = _random_edges(response, min(0.5, 3 / response) if plan.sparse else 0.5, graph_rng)
     of_coefficients, of_shifts, of_variances = _strengths(plan, edges, response, child_change, graph_rng)
-    reach = np.where(is_new, plan.new_range, _TRAINING_RANGE)
+    if all_parents_vary and plan.response_changes:
+        of_coefficients[edges[:, 1] == response] = 1
     truth = TrueModel(
         edges,
-        coefficients=_signed_sizes(len(edges), graph_rng) + reach * change(of_coefficients),
-        shifts=reach * change(of_shifts),
+        coefficients=_signed_sizes(len(edges), graph_rng)
+        + np.where(is_new, plan.new_range, coefficient_range) * change(of_coefficients),
+        shifts=np.where(is_new, plan.new_range, _TRAINING_RANGE) * change(of_shifts),
         variances=1 + np.where(is_new, 0.5, 0.25) * change(of_variances),
         loadings=confounding * _confounder_loadings(edges, response, graph_rng),
         nonlinearity=nonlinearity,
