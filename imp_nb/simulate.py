@@ -168,7 +168,7 @@ _DESIGNS = {
 DESIGNS = tuple(_DESIGNS)
 _TRAINING_RANGE = 2.0
 
-# %% ../nbs/05_simulate.ipynb #dd4df2bc
+# %% ../nbs/05_simulate.ipynb #8cb5131a
 def _random_edges(n_predictors: int, edge_probability: float, rng: np.random.Generator) -> np.ndarray:
     """Edges with heads in causal order. The predictors are numbered at random, so their order tells nothing."""
     size = n_predictors + 1
@@ -183,7 +183,7 @@ def _random_edges(n_predictors: int, edge_probability: float, rng: np.random.Gen
 
 
 def _strengths(
-    design: _Design, edges: np.ndarray, response: int, child_change: float, rng: np.random.Generator
+    design: _Design, edges: np.ndarray, response: int, n_shifted: int, child_change: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """How strongly each coefficient, shift and variance changes: 0 for not at all, 1 for fully."""
     children = edges[edges[:, 0] == response, 1]
@@ -198,7 +198,7 @@ def _strengths(
         coefficients[rng.choice(into_response, rng.integers(len(into_response)) + 1, replace=False)] = 1
         shifts[response] = 1
         shiftable = np.delete(shiftable, rng.choice(children))
-    shifts[rng.choice(shiftable, int(np.ceil(design.shifted_share * response - 1e-9)), replace=False)] = 1
+    shifts[rng.choice(shiftable, n_shifted, replace=False)] = 1
     return coefficients, shifts, np.zeros(response + 1)
 
 
@@ -254,7 +254,7 @@ class Simulation:
         """The mean squared error of a `prediction` of `y_new`, minus the oracle's."""
         return self.mse(prediction) - self.mse(self.oracle)
 
-# %% ../nbs/05_simulate.ipynb #b26ad261
+# %% ../nbs/05_simulate.ipynb #f75efa14
 def simulate(
     design: str = "7-A3",
     seed: int | np.random.Generator | None = 0,
@@ -264,6 +264,7 @@ def simulate(
     n_new_environments: int = 5,
     n_rows: ArrayLike | None = None,
     n_new_rows: ArrayLike | None = None,
+    n_shifted: int | None = None,
     child_change: float = 0.0,
     tail_df: float | None = None,
     confounding: float = 0.0,
@@ -288,6 +289,8 @@ def simulate(
         The numbers of training and new environments. "7-B" ignores them.
     n_rows, n_new_rows : int or sequence of int, optional
         Rows in each environment, 300 by default. In "7-B", all the rows, 800 by default.
+    n_shifted : int, optional
+        How many predictors are shifted, if not the design's own number. "7-C" ignores it.
     child_change : float
         The λ of "7-C", from 0 to 1: how much the response's first child changes.
     tail_df : float, optional
@@ -317,6 +320,11 @@ def simulate(
     if not np.isfinite([confounding, nonlinearity, coefficient_range]).all():
         raise ValueError("confounding, nonlinearity and coefficient_range must be finite numbers.")
     response = _count("n_predictors", plan.n_predictors if n_predictors is None else n_predictors, 2)
+    n_shifted = _count(
+        "n_shifted", int(np.ceil(plan.shifted_share * response - 1e-9)) if n_shifted is None else n_shifted, 0
+    )
+    if n_shifted > response - plan.response_changes:
+        raise ValueError(f"n_shifted can be at most {response - plan.response_changes} here, not {n_shifted}.")
     graph_rng, change_rng, row_rng = np.random.default_rng(seed).spawn(3)
 
     sizes = _row_counts("n_rows", n_rows, _count("n_environments", n_environments, 1), plan)
@@ -327,7 +335,7 @@ def simulate(
     change = _waves(positions, change_rng) if plan.continuous else _jumps(len(is_new), change_rng)
 
     edges = _random_edges(response, min(0.5, 3 / response) if plan.sparse else 0.5, graph_rng)
-    of_coefficients, of_shifts, of_variances = _strengths(plan, edges, response, child_change, graph_rng)
+    of_coefficients, of_shifts, of_variances = _strengths(plan, edges, response, n_shifted, child_change, graph_rng)
     if all_parents_vary and plan.response_changes:
         of_coefficients[edges[:, 1] == response] = 1
     truth = TrueModel(
