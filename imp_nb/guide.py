@@ -50,7 +50,7 @@ def _search(scenario: Scenario, environments: Environments, measured: Iterable[N
     searches = (islice(certified_tuples(environments, free, base), MAX_TUPLES // 3) for base in dict.fromkeys(bases))
     return list(dict.fromkeys(chain.from_iterable(searches)))
 
-# %% ../nbs/41a_guide.ipynb #ffe5b94c
+# %% ../nbs/41a_guide.ipynb #97f4bba7
 def _names(nodes: Iterable[Node]) -> str:
     return ", ".join(map(str, nodes))
 
@@ -66,7 +66,7 @@ class Advice:
         Whether some certified tuple predicts the response from other variables. None if none was found in a diagram
         too large to search completely, although the response's mean is determined.
     best : tuple or None
-        The certified (k, R, S) that uses the most information. If the response is not predictable, it gives only its mean.
+        The certified (k, R, S) that uses the most information. If `predictable` is false, it gives only the mean.
     optimal : bool
         Whether that tuple equals the best linear prediction from everything measured.
     mean_is_determined : bool
