@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 
-.PHONY: run test lint check export lab
+.PHONY: run test experiments lint check export lab
 
 run: $(VENV)/.has-package  ## Predict winter flight times from summer ones
 	$(BIN)/python -m imp_nb
 
 test: $(VENV)/.has-dev  ## Run tests/ and every notebook
 	$(BIN)/python -m pytest -n auto --dist loadgroup
+
+experiments: $(VENV)/.has-package  ## The paper's experiments; DATASETS=5 is a short run that stores nothing
+	$(BIN)/python benchmarks/experiments.py $(if $(DATASETS),--datasets $(DATASETS))
 
 lint: $(VENV)/.has-dev  ## ruff on everything, mypy on the source
 	$(BIN)/ruff check .
