@@ -20,7 +20,7 @@ from ..matching.estimator import IMPRegressor
 from ..matching.penalised import CIPRegressor, CIRMRegressor, DIPRegressor, IRMRegressor
 from ..matching.stabilized import StabilizedRegressor
 
-# %% ../../nbs/44_comparisons.ipynb #91eed2d1
+# %% ../../nbs/44_comparisons.ipynb #07c78a30
 def all_methods() -> dict[str, Any]:
     "Our default, the paper's two rules and its baselines, unfitted and by name."
     return {
@@ -30,6 +30,7 @@ def all_methods() -> dict[str, Any]:
         "OLS": PooledRegressor(),
         "AR": AnchorRegressor(PAPER_GAMMAS),
         "AR wide": AnchorRegressor(),
+        "AR 100": AnchorRegressor(100),
         "SR": StabilizedRegressor(),
         "DIP": DIPRegressor(),
         "CIP": CIPRegressor(),

@@ -74,7 +74,7 @@ def conditions_table(shares: pd.DataFrame, design: str) -> pd.DataFrame:
             rows[method, source] = [*cells, "" if source == "paper" else f"{gap:.3f}"]
     return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), [*_HEADINGS[design], "largest gap"])
 
-# %% ../../nbs/45a_paper_figures.ipynb #8728eefc
+# %% ../../nbs/45a_paper_figures.ipynb #de29d465
 _COLOURS = {"auto": "tab:green", "IMP": "tab:red", "IMP_inv": "tab:orange", "oracle": "white"}
 
 
@@ -102,7 +102,7 @@ def plot_errors(errors: pd.DataFrame, title: str) -> "Figure":
     figure, ax = _figure()
     mse = _error_columns(errors)
     _boxes(ax, [mse[name] for name in mse], list(range(mse.shape[1])), 0.6)
-    ax.set_xticks(range(mse.shape[1]), mse.columns, fontsize=9)
+    ax.set_xticks(range(mse.shape[1]), mse.columns, fontsize=8)
     ax.set_title(title)
     return figure
 
