@@ -96,7 +96,7 @@ class CIRMRegressor(DIPRegressor):
         proxy, with_response = _cip_slopes(data.moments, covariance, self.penalty), covariance[:-1, -1]
         return np.eye(len(proxy)) - np.outer(proxy, with_response) / (proxy @ with_response or np.inf)
 
-# %% ../../nbs/43b_penalised.ipynb #159965d6
+# %% ../../nbs/43b_penalised.ipynb #c6307875
 _IRM_STARTS = 5
 
 
@@ -115,7 +115,8 @@ def _irm_coefficients(moments: Moments, penalty: float) -> np.ndarray:
         return 2 * total_square + 2 * penalty * (its_gradient.T @ its_gradient + 4 * square.T @ derivative)
 
     largest = np.lexsort([moments.mean[:, -1], -moments.count])[:_IRM_STARTS]
-    starts = map(slopes_of, [grams.sum(axis=0), *grams[largest]])
+    starts = [slopes_of(gram) for gram in (grams.sum(axis=0), *grams[largest])]
+    starts += [0 * starts[0], 0.5 * starts[0]]
     ends = [minimize(objective, f, jac=True, hess=hessian, method="trust-exact", tol=1e-8) for f in starts]
     return min(ends, key=lambda end: end.fun).x
 
