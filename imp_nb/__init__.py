@@ -5,20 +5,40 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/09_package.ipynb #b1c56e80
+# %% ../nbs/09_package.ipynb #1f5cbef9
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-# %% ../nbs/09_package.ipynb #a65bf358
+# %% ../nbs/09_package.ipynb #b9b508a5
+if TYPE_CHECKING:  # for editors and type checkers
+    from imp_nb.guide import MatchingGuide as MatchingGuide
+    from imp_nb.matching.changes import what_changed as what_changed
+    from imp_nb.matching.continuous import ContinuousIMPRegressor as ContinuousIMPRegressor
+    from imp_nb.matching.estimator import IMPRegressor as IMPRegressor
+    from imp_nb.matching.scores import matching_scores as matching_scores
+    from imp_nb.matching.transformer import MatchedModules as MatchedModules
+    from imp_nb.sem.model import PathModel as PathModel
+
+# %% ../nbs/09_package.ipynb #06bad1d1
 _HOMES = {
     "IMPRegressor": "matching.estimator",
-    "matching_scores": "matching.search",
     "ContinuousIMPRegressor": "matching.continuous",
+    "MatchedModules": "matching.transformer",
+    "matching_scores": "matching.scores",
+    "what_changed": "matching.changes",
     "PathModel": "sem.model",
+    "MatchingGuide": "guide",
 }
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("imp_nb")
     if name not in _HOMES:
         raise AttributeError(f"module 'imp_nb' has no attribute {name!r}")
     return getattr(import_module(f"imp_nb.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

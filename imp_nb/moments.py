@@ -13,7 +13,7 @@ import numpy as np
 
 from .parallel import spread
 
-# %% ../nbs/01_moments.ipynb #e45e7082
+# %% ../nbs/01_moments.ipynb #7ddd2809
 class Moments(NamedTuple):
     "The moments of p columns in E environments. Where there is a response, it is the last column."
 
@@ -28,6 +28,10 @@ class Moments(NamedTuple):
     def columns(self, which: np.ndarray | Sequence[int]) -> "Moments":
         "The moments of some of the columns."
         return Moments(self.count, self.mean.take(which, 1), self.scatter.take(which, 1).take(which, 2))
+
+    def in_content_order(self) -> "Moments":
+        "Standardised environments from the largest down, in an order that their labels do not affect."
+        return self.environments(np.lexsort([*self.mean.T.round(9), -self.count]))
 
     def pooled(self) -> "Moments":
         "All the rows as one environment."

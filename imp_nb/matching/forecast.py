@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SLOPE_VOTERS', 'CAUTION', 'MAX_LOOK_ALIKES', 'weighted_median', 'geometric_median', 'Vote', 'vote', 'Forecast',
-           'squared_errors', 'Model', 'fit_model', 'forecast']
+           'squared_errors', 'Model', 'fit_model', 'shapes_of', 'forecast']
 
 # %% ../../nbs/17g_forecast.ipynb #99692dfe
 from typing import NamedTuple
@@ -91,7 +91,7 @@ def squared_errors(forecast: Forecast, labelled: Moments) -> np.ndarray:
     scatter = np.einsum("ea,ea->e", (labelled.scatter @ residual[..., None])[..., 0], residual)
     return scatter / labelled.count + (forecast.level - labelled.mean[:, -1]) ** 2
 
-# %% ../../nbs/17g_forecast.ipynb #29999976
+# %% ../../nbs/17g_forecast.ipynb #14bea46f
 MAX_LOOK_ALIKES = 32
 
 
@@ -112,9 +112,9 @@ class Model(NamedTuple):
     shares: np.ndarray  # [graph, variable], on average over those environments
 
 
-def fit_model(training: Moments, rng: np.random.Generator, n_jobs: int | None = -1) -> Model:
+def fit_model(training: Moments, rng: np.random.Generator) -> Model:
     "Learn the default method's model from the standardised moments of (X, Y) in the training environments."
-    training = training.environments(np.lexsort([*training.mean.T.round(9), -training.count]))  # by content
+    training = training.in_content_order()
     d = training.mean.shape[1] - 1
     # A predictor that is constant within environments gets a spread of its own, unrelated to anything. It can then
     # be no one's parent, but its shifts can go together with the others'.
@@ -133,9 +133,9 @@ def fit_model(training: Moments, rng: np.random.Generator, n_jobs: int | None = 
 
     c, none = core.shape[1], np.empty(0)
     alone = Shapes(np.empty((0, c)), np.empty((0, c, c)))
-    within = within_covariance(seen) + 1e-12 * np.eye(c + 1)
+    within = within_covariance(seen)
     model = Model(core, padding[:c], within, graphs, temperature, pooled, alone, 1.0, none, np.empty((0, c)), 0.0, none)
-    return _with_look_alikes(model, training, seen, n_jobs)
+    return _with_look_alikes(model, training, seen)
 
 
 def _projected(moments: Moments, weights: np.ndarray) -> Moments:
@@ -148,17 +148,17 @@ def _padded(moments: Moments, variance: np.ndarray) -> Moments:
     return moments._replace(scatter=moments.scatter + (moments.count - 1)[:, None, None] * np.diag(variance))
 
 
-def _with_look_alikes(model: Model, training: Moments, seen: Moments, n_jobs: int | None) -> Model:
+def _with_look_alikes(model: Model, training: Moments, seen: Moments) -> Model:
     "Forecast the largest training environments as if they were new, and learn from the misses."
     d, c = model.core.shape
-    roomy = min(np.count_nonzero(seen.count > 2 * c + 2), MAX_LOOK_ALIKES)
+    roomy = min(int(np.sum(seen.count > 2 * c + 2)), MAX_LOOK_ALIKES)
     training, seen = (moments.environments(slice(roomy if roomy > 1 else 2)) for moments in (training, seen))
     predictors = training.columns(np.arange(d))
     found, noise, shares = _forecast_some(model, predictors)
     if roomy < 2:
         return model._replace(shares=shares)
 
-    known = _shapes(model, predictors)
+    known = shapes_of(model, predictors)
     between = distances(known, known)
     reach = reach_of(between, seen.count, c)
     similarity = np.exp(-between / reach)
@@ -177,17 +177,18 @@ def _with_look_alikes(model: Model, training: Moments, seen: Moments, n_jobs: in
     )
 
 
-def _shapes(model: Model, new: Moments) -> Shapes:
+def shapes_of(model: Model, new: Moments) -> Shapes:
     "The core's means and covariances. Too few rows are made up by typical ones."
     c = model.core.shape[1]
     new = _padded(_projected(new, model.core), model.padding)
     made_up = np.maximum(2 * c + 2 - new.count, 1e-7 * new.count)[:, None, None]
-    return Shapes(new.mean, (new.scatter + made_up * model.within[:c, :c]) / (new.count[:, None, None] - 1 + made_up))
+    covariance = (new.scatter + made_up * model.within[:c, :c]) / (new.count[:, None, None] - 1 + made_up)
+    return Shapes(new.mean, covariance * (1 + 1e-11 * np.eye(c)))
 
 
 def _forecast_some(model: Model, new: Moments) -> tuple[Forecast, np.ndarray, np.ndarray]:
     c = model.core.shape[1]
-    shapes, pooled_level = _shapes(model, new), model.pooled[0] + new.mean @ model.pooled[1:]
+    shapes, pooled_level = shapes_of(model, new), model.pooled[0] + new.mean @ model.pooled[1:]
     votes = [
         vote(model.graphs, model.temperature, *environment)
         for environment in zip(*shapes, new.count, pooled_level, strict=True)

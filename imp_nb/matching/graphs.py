@@ -69,7 +69,7 @@ def temperature(mechanisms: Mechanisms, parents: np.ndarray, rows: float) -> flo
     involves_y = (parents >> (p - 1) == 1) | (np.arange(p) == p - 1)
     return float(np.exp(np.median(np.where(involves_y, log_dispersion, np.inf).min(axis=1))))
 
-# %% ../../nbs/17b_graphs.ipynb #9f407fe3
+# %% ../../nbs/17b_graphs.ipynb #51dd3ca9
 GRAPHS = 128
 
 
@@ -118,7 +118,7 @@ def fit_graphs(moments: Moments, rng: np.random.Generator) -> tuple[Graphs, floa
         mechanisms.variance_drift[at] * (1 + 1 / environments) + 2 / moments.count.sum(),
         slope_error,
         1 / (weighted.level_worth @ moments.count)[c],
-        _inverse_on(within_covariance(moments) + 1e-12 * np.eye(p), parents),
+        _inverse_on(within_covariance(moments), parents),
     )
     where = where.reshape(GRAPHS, p)
     # A season moves several mechanisms at once. Against the E - 1 cases seen, independence counts as p.

@@ -13,7 +13,7 @@ import numpy as np
 
 from .lmmse import lmmse
 
-# %% ../../nbs/11_identification.ipynb #b7d1d73f
+# %% ../../nbs/11_identification.ipynb #22c78626
 FLAT = 1e-11  # a squared length that has shrunk by this factor is rounding
 
 
@@ -23,6 +23,7 @@ class Match(NamedTuple):
     weight: np.ndarray  # λ
     eta: np.ndarray
     residual: np.ndarray
+    raw_residual: np.ndarray  # with X_k in place of its module, and so the same in all environments
     matching_score: np.ndarray
     prediction_score: np.ndarray
 
@@ -55,6 +56,9 @@ def fit_match(grams: np.ndarray, k: int | None, R: Sequence[int], S: Sequence[in
 
     residual = response_left - weight[..., None, None] * module_left
     eta = (response - residual - weight[..., None, None] * module)[..., 0, :y]
+    raw_residual = response[..., 0, :] - np.insert(eta, y, 0, axis=-1)
+    if k is not None:
+        raw_residual[..., k + 1] -= weight
     own_residual = response - lmmse(grams, y, used)
     mismatch = residual - own_residual
-    return Match(weight, eta, residual, inner(mismatch, mismatch) / n, inner(residual, residual) / n)
+    return Match(weight, eta, residual, raw_residual, inner(mismatch, mismatch) / n, inner(residual, residual) / n)

@@ -63,7 +63,7 @@ def weigh(moments: Moments) -> Weighted:
 def _log_prior(drifts: np.ndarray) -> np.ndarray:
     return -np.log(np.where(drifts == 0, 1, len(drifts) - 1))
 
-# %% ../../nbs/17a_mechanisms.ipynb #21021dcf
+# %% ../../nbs/17a_mechanisms.ipynb #20424834
 class Mechanisms(NamedTuple):
     "Every mechanism, at its most probable drifts. Entry [j, A] is that of variable j with the parents A."
 
@@ -77,16 +77,18 @@ class Mechanisms(NamedTuple):
 
 
 def within_covariance(moments: Moments) -> np.ndarray:
-    "The covariance inside the environments, on average."
-    return moments.scatter.sum(axis=0) / max(moments.count.sum() - len(moments.count), 1)
+    "The average covariance inside standardised environments, kept positive definite."
+    covariance = moments.scatter.sum(axis=0) / max(moments.count.sum() - len(moments.count), 1)
+    return covariance + 1e-10 * np.eye(len(covariance))
 
 
 def score_mechanisms(moments: Moments) -> Mechanisms:
     "Score the regression of each column on every set of the others. The columns should be standardised."
     count, p, n = moments.count, moments.mean.shape[1], moments.count.sum()
-    within = within_covariance(moments) + 1e-12 * np.eye(p)
+    within = within_covariance(moments)
     # A trace of the common covariance lets an environment have fewer rows than columns, or a constant column.
-    moments = moments._replace(scatter=moments.scatter + 1e-7 * count[:, None, None] * within)
+    trace = 1e-7 * within + 1e-11 * np.diag(np.diag(within))
+    moments = moments._replace(scatter=moments.scatter + count[:, None, None] * trace)
     weighted = weigh(moments)
     grid = weighted.scatter.shape[:2]
     minors = principal_minors(weighted.scatter.reshape(-1, p, p)).reshape(*grid, -1)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Axis', 'read_training', 'OrderedRegressor']
 
-# %% ../../nbs/20_positions.ipynb #f148018a
+# %% ../../nbs/20_positions.ipynb #96ca3525
 import datetime
 from collections.abc import Hashable, Sequence
 from numbers import Real
@@ -17,9 +17,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import Layout, _as_column, as_numbers, read_response, require_finite
+from ..inputs import Layout, as_column, as_numbers, read_response, require_finite
 
-# %% ../../nbs/20_positions.ipynb #61c2d6f8
+# %% ../../nbs/20_positions.ipynb #b2c6bc65
 def _read(environment: Any, n_rows: int, columns: Sequence[Hashable]) -> pd.Series:
     """One position a row, as floats, timestamps or durations."""
     if environment is None:
@@ -34,7 +34,7 @@ def _read(environment: Any, n_rows: int, columns: Sequence[Hashable]) -> pd.Seri
                 f"Pass the column's values, or set environment_column={environment!r}."
             )
         environment = pd.Series([environment]).repeat(n_rows)
-    values = _as_column(environment, n_rows, "environment")
+    values = as_column(environment, n_rows, "environment")
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype == object:
         values = values.astype(object).infer_objects()
     _require(values.notna().to_numpy())
@@ -73,7 +73,7 @@ def _kind(value: Any) -> str:
         return "timestamps with a time zone" if value.tz else "timestamps without a time zone"
     return "durations" if isinstance(value, pd.Timedelta) else "numbers"
 
-# %% ../../nbs/20_positions.ipynb #9fe95286
+# %% ../../nbs/20_positions.ipynb #d963a6ac
 class Axis(NamedTuple):
     """The training range of a continuous environment, in the user's own units."""
 
@@ -109,6 +109,21 @@ class Axis(NamedTuple):
         """`positions` back in the user's units."""
         return self.start + pd.Index(positions) * self.span
 
+    def in_words(self, position: float) -> str:
+        """The value at `position`, as finely as the range calls for."""
+        value = self.start + position * self.span
+        if not isinstance(self.span, pd.Timedelta):
+            return f"{round(value, 3 - int(np.floor(np.log10(self.span)))):.15g}"
+        if isinstance(value, pd.Timedelta):
+            return f"{value / pd.Timedelta(days=1):.4g} days"
+        value += pd.Timedelta(milliseconds=0.5)  # so that rounding cannot turn midnight into the day before
+        return value.strftime("%Y-%m-%d" if self.span > pd.Timedelta(days=20) else "%Y-%m-%d %H:%M:%S")
+
+    def length_in_words(self, fraction: float) -> str:
+        """This `fraction` of the range, with its unit."""
+        length = fraction * self.span
+        return f"{length / pd.Timedelta(days=1):.3g} days" if isinstance(length, pd.Timedelta) else f"{length:.3g}"
+
     def plottable(self, values: pd.Index) -> pd.Index:
         """`values` in a type that matplotlib draws, in the units that `label` names."""
         return values / pd.Timedelta(days=1) if isinstance(self.start, pd.Timedelta) else values
@@ -139,16 +154,16 @@ class Axis(NamedTuple):
             )
         return float(fraction)
 
-# %% ../../nbs/20_positions.ipynb #350e3778
+# %% ../../nbs/20_positions.ipynb #6a4f83e2
 def read_training(
-    X: Any, y: Any, environment: Any, environment_column: Hashable | None, unlabelled: bool = False
+    X: Any, y: Any, environment: Any, environment_column: Hashable | None, allow_missing_y: bool = False
 ) -> tuple[Layout, Axis, np.ndarray, np.ndarray, np.ndarray]:
-    """The layout and axis, then positions, predictors and responses in order. With `unlabelled`, y may have gaps."""
+    """The layout and axis, then the positions, predictors and responses in order. Arguments as for the estimators."""
     layout = Layout.of(X, environment_column)
     values, environment = layout.read(X, environment)
     response = read_response(y, len(values))
     require_finite(values, layout.predictors)
-    require_finite(np.where(np.isnan(response) & unlabelled, 0, response)[:, None], ["y"])
+    require_finite(np.where(np.isnan(response) & allow_missing_y, 0, response)[:, None], ["y"])
     axis, u = Axis.of(environment, len(values), layout.columns)
     order = np.argsort(u, kind="stable")
     return layout, axis, u[order], values[order], response[order]
