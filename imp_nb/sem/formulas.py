@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHOD_NAMES', 'Reason', 'latex_name', 'Notation', 'stacked', 'html_table', 'Writer', 'alternative_steps']
 
-# %% ../../nbs/34c_formulas.ipynb #854c9d44
+# %% ../../nbs/34c_formulas.ipynb #09911429
 import random
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,13 +13,11 @@ from dataclasses import dataclass, field
 from html import escape
 
 from ..graph import NodeSet, members, node_set, union
-from .algebra import AlgebraicStep
 from .derivation import Derivation, Step
 from .diagram import NamedEdge, Node
 from .equations import Equation, LinearStep, Residual
 from .halftrek import correlated_with, half_trek_system, is_allowed
 from .point import PRIME, combine, dense, integers, row_space
-from .polynomials import linked_groups
 
 # %% ../../nbs/34c_formulas.ipynb #20604ceb
 @dataclass(frozen=True)
@@ -137,7 +135,7 @@ def html_table(headline: str, rows: Iterable[Sequence[str]]) -> str:
     body = "".join(f"<tr>{row}</tr>" for row in cells)
     return f'<div class="tex2jax_ignore mathjax_ignore"><b>{escape(headline)}</b><table>{body}</table></div>'
 
-# %% ../../nbs/34c_formulas.ipynb #7e24c662
+# %% ../../nbs/34c_formulas.ipynb #a76793f6
 class Writer:
     """Explains the steps of `derivation`; `components` holds the sub-model behind each innovation."""
 
@@ -184,12 +182,6 @@ class Writer:
         latex = stacked(Notation(self.derivation, latex=True).system(step))
         relies_on = self.edges(sorted(step.inputs))
         return Reason(edge, "identified", step.method, used, "\n".join(lines), latex, instruments, relies_on, step)
-
-    def linked(self, symbol: int, step: AlgebraicStep) -> list[Equation]:
-        """The equations of `step` that are tied to `symbol` through their unknowns."""
-        unknowns = {*step.unknowns, *step.held}
-        groups = linked_groups([{symbol}, *(equation.symbols & unknowns for equation in step.all_equations)])
-        return [step.all_equations[i - 1] for group in groups if group[0] == 0 for i in group[1:]]
 
     def verdict(
         self, edge: NamedEdge, verdict: str, method: str, why: str, equations: Sequence[Equation] = ()

@@ -25,10 +25,10 @@ from .point import PRIME, RandomPoint
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/35_identification.ipynb #16308660
+# %% ../../nbs/35_identification.ipynb #ed63cb28
 METHODS = ("auto", "htc", "ghtc", "recursive")
 VERDICTS = ("identified", "ambiguous", "unidentified", "undecided")
-MAX_STEPS = 30_000_000_000
+MAX_STEPS = 50_000_000_000
 
 
 class Identification:
@@ -72,8 +72,9 @@ class Identification:
 
         self._counts: dict[int, int | None] = dict.fromkeys(derivation.known, 1)
         self._algebra: AlgebraicStep | None = None
-        moving = self.fibre.moving if method == "auto" else set()
-        if method == "auto" and (finite := [symbol for symbol in self.fibre.pivots if symbol not in moving]):
+        is_open = method == "auto" and not derivation.known.issuperset(structure.free)
+        moving = self.fibre.moving if is_open else set()
+        if is_open and (finite := [symbol for symbol in self.fibre.pivots if symbol not in moving]):
             self._algebra = AlgebraicStep(derivation, self.fibre, finite, max_steps)
             self._counts |= self._algebra.counts
 
@@ -113,7 +114,7 @@ class Identification:
     @cached_property
     def completion(self) -> AlgebraicStep | None:
         """A step that gives every remaining symbol a value, unidentified ones too; None if that was not achieved."""
-        if self.method != "auto" or not self.fibre.unknowns:
+        if self.method != "auto" or self.derivation.known.issuperset(self.structure.free):
             return None
         if self._algebra and self._algebra.is_complete:
             return self._algebra
@@ -188,17 +189,17 @@ class Identification:
         if verdict == "unidentified":
             together = {other for move in self.fibre.directions if symbol in move for other in move} - {symbol}
             partners = self.writer.listing(sorted(together), limit=8)
-            change = f"if {partners} and the errors' covariances" if partners else "if the errors' covariances"
-            text = f"Infinitely many values give the same covariance matrix, {change} may change with it."
+            text = "Infinitely many values give the same covariance matrix."
+            text += f" It trades off against {partners}." if partners else " It trades off against the errors."
             return self.writer.verdict(edge, verdict, "algebra", text)
         if verdict == "undecided":
             return self.writer.verdict(edge, verdict, self.method, self._why_undecided())
         assert self._algebra is not None
         count = self._counts[symbol]
-        text = f"No instruments were found. The model's equations have {count} solutions for it, complex ones included."
+        text = f"The model's equations have {count} solutions for it, counting complex ones."
         if count == 1:
-            text = "No instruments were found, but the model's equations, taken together, have one solution for it."
-        return self.writer.verdict(edge, verdict, "algebra", text, self.writer.linked(symbol, self._algebra))
+            text = "No instrument was found, but the model's equations have only one solution for it."
+        return self.writer.verdict(edge, verdict, "algebra", text, self._algebra.equations_of[symbol])
 
     def _why_undecided(self) -> str:
         if self.method != "auto":

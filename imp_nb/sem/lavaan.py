@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_lavaan', 'write_lavaan']
 
-# %% ../../nbs/30c_lavaan.ipynb #92cfdec6
+# %% ../../nbs/30c_lavaan.ipynb #9625a876
 import math
 import re
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from lark.lark import PostLex
 
 from .diagram import Diagram, NamedEdge, Node, Parameter, check_size, make_diagram, project
 from .expressions import FUNCTIONS, Expression
-from .text import NAME_CHARACTER, fault, quote, read_text, unquote
+from .text import NAME_CHARACTER, fault, is_too_deep, quote, read_text, unquote
 
 # %% ../../nbs/30c_lavaan.ipynb #160816d4
 _NAME = rf"(?!\.?[0-9]){NAME_CHARACTER}+"
@@ -86,7 +86,7 @@ class _JoinLines(PostLex):
 def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr", lexer="basic", postlex=_JoinLines())
 
-# %% ../../nbs/30c_lavaan.ipynb #396bf4db
+# %% ../../nbs/30c_lavaan.ipynb #e57353e0
 def _first_token(branch: Any) -> Token:
     while isinstance(branch, Tree):
         branch = branch.children[0]
@@ -111,7 +111,7 @@ def _chain(operands: list[Expression], operators: list[Token]) -> Expression:
     return Expression(str(operators[cut]), halves)
 
 
-def _expression(branch: Any, depth: int = 0) -> Expression:
+def _tree(branch: Any) -> Expression:
     kind, place = _kind(branch), _first_token(branch)
     if kind == "NAME":
         return Expression("name", (unquote(branch),))
@@ -119,21 +119,25 @@ def _expression(branch: Any, depth: int = 0) -> Expression:
         return Expression("number", (float(branch),))
     if kind in ("NUMBER", "STRING"):
         raise fault(place, f"{branch:.40} is neither a label nor a finite number.")
-    if depth > 150:
-        raise fault(place, "this formula nests too deeply. Define its parts first.")
     if kind == "call":
         if place not in FUNCTIONS or len(branch.children) != 2:
             raise fault(place, f"{place}(…) is not available. A formula may use {', '.join(FUNCTIONS)} of one value.")
-        return Expression(str(place), (_expression(branch.children[1], depth + 1),))
+        return Expression(str(place), (_tree(branch.children[1]),))
     if kind == "signed":
-        inner = _expression(branch.children[1], depth + 1)
+        inner = _tree(branch.children[1])
         return Expression("negate", (inner,)) if place == "-" else inner
     operators = branch.children[1::2]
     if "?" in operators:
         raise fault(operators[operators.index("?")], "'?' has no meaning in a formula.")
-    depth += min(len(operators), 16) + len(operators).bit_length() - 1
-    operands = [_expression(child, depth) for child in branch.children[::2]]
+    operands = [_tree(child) for child in branch.children[::2]]
     return Expression("^", tuple(operands)) if kind == "power" else _chain(operands, operators)
+
+
+def _expression(branch: Any) -> Expression:
+    formula = _tree(branch)
+    if is_too_deep(formula, lambda part: [inner for inner in part.operands if isinstance(inner, Expression)]):
+        raise fault(_first_token(branch), "this formula nests too deeply. Define its parts first.")
+    return formula
 
 
 def _constant(branch: Any) -> float:
@@ -321,7 +325,7 @@ def read_lavaan(text: str) -> Diagram:
     """The diagram that lavaan's ``sem()`` reads from `text`."""
     return read_text(text, _parser(), _build, "A statement looks like 'y ~ a + 0.5*b', 'a ~~ b' or 'ab := a*b'.")
 
-# %% ../../nbs/30c_lavaan.ipynb #6311ae3c
+# %% ../../nbs/30c_lavaan.ipynb #292b0259
 def _spell(name: Node) -> str:
     return str(name) if re.fullmatch(_NAME, str(name)) and name != "NA" else quote(str(name), "`")
 
@@ -351,8 +355,9 @@ def write_lavaan(diagram: Diagram) -> str:
     # A stated variance switches off all of an exogenous variable's defaults; outcomes need a zero for each pair.
     stated += [Parameter(node, "~~", node) for pair in unwanted for node in pair if node not in heads]
     zeros = {diagram.covariance(*pair): 0.0 for pair in unwanted if pair[0] in heads}
-    defaults = set(_default_covariances(list(diagram.nodes), stated))
-    stated += [*zeros, *(diagram.covariance(*pair) for pair in diagram.added if pair not in defaults)]
+    stated += zeros
+    if not set(diagram.added) <= set(_default_covariances(list(diagram.nodes), stated)):
+        stated += [diagram.covariance(*pair) for pair in diagram.added]
 
     diagram = replace(diagram, fixed=diagram.fixed | zeros)
     terms: dict[str, list[str]] = {}

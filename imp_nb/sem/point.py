@@ -172,7 +172,7 @@ class _LatentPoint:
         basis = row_space(moves, range(len(projected))).basis
         return len(space.basis), [{projected[key]: entry for key, entry in moves[i].items()} for i in basis]
 
-# %% ../../nbs/32a_random_point.ipynb #58567bfa
+# %% ../../nbs/32a_random_point.ipynb #507f8796
 class RandomPoint:
     """Random parameters of a model modulo `PRIME`. Matrices are lists of lists, in the order of the observed nodes.
 
@@ -192,7 +192,7 @@ class RandomPoint:
     """
 
     def __init__(self, structure: Structure, seed: int = 0) -> None:
-        self.structure, self.rng = structure, random.Random(seed)
+        self.structure, self.seed, self.rng = structure, seed, random.Random(seed)
         self._latent = _LatentPoint(structure, self.rng) if structure.source.latent else None
         if self._latent:
             self.values = {symbol: self._latent.coefficient(*edge) for edge, symbol in structure.edge_symbol.items()}
@@ -212,6 +212,9 @@ class RandomPoint:
             stated = {pair: self.values[symbol] for pair, symbol in structure.error_symbol.items()}
             self._errors = _symmetric(structure.graph, stated, self.rng)
         self._cross = self._total.transpose() * self._errors
+
+    def __reduce__(self) -> tuple:
+        return RandomPoint, (self.structure, self.seed), {"values": self.values}  # flint's matrices cannot be pickled
 
     @cached_property
     def coefficients(self) -> list[list[int]]:
