@@ -1,6 +1,7 @@
 """Time-ordered prediction tasks on the tables in ../shared: train on the earlier rows, predict the later ones.
 
-The lists were fixed before the default estimator was designed. HELD_OUT was run only to judge the finished design.
+The default estimator was designed on MAIN and DEVELOPMENT. VALIDATION judged a first design, and then helped to
+choose the look-alike correction. HELD_OUT was fixed before that, and was run only to judge the finished design.
 """
 
 from functools import cache
@@ -71,7 +72,7 @@ DEVELOPMENT = [
     Task("weather", "temp", 0.25, 0.75),
     Task("weather", "pressure"),
 ]
-HELD_OUT = [
+VALIDATION = [
     Task("flights", "air_time", split=0.67),
     Task("flights", "air_time", split=0.3, stop=0.7),
     Task("flights", "distance"),
@@ -108,6 +109,36 @@ HELD_OUT = [
     Task("weather", "dewp"),
     Task("weather", "visib", split=0.6),
     Task("weather", "wind_speed"),
+]
+HELD_OUT = [
+    Task("flights", "air_time", 0.1, 0.6, 0.95),
+    Task("flights", "air_time", split=0.85),
+    Task("flights", "gate_to_gate", split=0.6),
+    Task("flights", "distance", 0.3, 0.8),
+    Task("gas_turbine", "NOX", 0.2, 0.6),
+    Task("gas_turbine", "CO", split=0.7),
+    Task("gas_turbine", "TEY", split=0.45),
+    Task("gas_turbine", "CDP", split=0.7),
+    Task("gas_turbine", "AP", split=0.6),
+    Task("gas_turbine", "GTEP", 0.2, 0.75),
+    Task("gas_sensors", "CO(GT)", 0.1, 0.6),
+    Task("gas_sensors", "NO2(GT)", split=0.6),
+    Task("gas_sensors", "NOx(GT)", split=0.4),
+    Task("gas_sensors", "C6H6(GT)", split=0.65),
+    Task("gas_sensors", "PT08.S2(NMHC)"),
+    Task("gas_sensors", "AH", split=0.7),
+    Task("beijing_air", "PM2.5", split=0.6, station="Changping"),
+    Task("beijing_air", "NO2", split=0.7, station="Dingling"),
+    Task("beijing_air", "CO", station="Guanyuan"),
+    Task("beijing_air", "PM10", split=0.4, station="Nongzhanguan"),
+    Task("beijing_air", "O3", split=0.75),
+    Task("beijing_air", "SO2", split=0.35),
+    Task("beijing_air", "WSPM", station="Aotizhongxin"),
+    Task("bike_sharing", "registered", split=0.6),
+    Task("bike_sharing", "casual", split=0.4),
+    Task("bike_sharing", "windspeed"),
+    Task("weather", "temp", split=0.6),
+    Task("weather", "humid", split=0.4),
 ]
 
 

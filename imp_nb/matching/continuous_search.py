@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_PREDICTORS', 'Family', 'all_families', 'Fits', 'Sample', 'select', 'Average']
 
-# %% ../../nbs/23_continuous_search.ipynb #2305901d
+# %% ../../nbs/23_continuous_search.ipynb #8c50656e
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from .selection import QUANTILE, RESAMPLES
 from .smoother import EXACT_POSITIONS, KNOTS_PER_BANDWIDTH, DriftingLine, Smoother
 from ..parallel import spread
 
@@ -153,11 +154,11 @@ class Sample:
         gram = np.vstack([np.hstack([self.total[raw][:, raw], cross]), np.hstack([cross.T, smooth.T @ smooth])])
         return _fit_family(family, gram / len(smooth), scatter)
 
-# %% ../../nbs/23_continuous_search.ipynb #fce4f966
+# %% ../../nbs/23_continuous_search.ipynb #d2f16a0a
 _BATCH_ROWS = 200_000
 
 
-def _bootstrap(sample: Sample, candidate: Family, rng: np.random.Generator, draws: int = 50) -> Iterator[Fits]:
+def _bootstrap(sample: Sample, candidate: Family, rng: np.random.Generator) -> Iterator[Fits]:
     """The fits of one candidate on resamples, a batch at a time."""
     pools = [np.flatnonzero(sample.labelled), np.flatnonzero(~sample.labelled)]
     sizes = [max(len(pools[0]) // 3, 3 * sample.d), len(pools[1]) // 3]
@@ -172,8 +173,8 @@ def _bootstrap(sample: Sample, candidate: Family, rng: np.random.Generator, draw
         return smoother.smooth(range(p), range(p, width)).reshape(*rows.shape, -1)
 
     batch = max(_BATCH_ROWS // sum(sizes), 1)
-    for done in range(0, draws, batch):
-        count = min(batch, draws - done)
+    for done in range(0, RESAMPLES, batch):
+        count = min(batch, RESAMPLES - done)
         drawn = [rng.choice(pool, (count, size)) for pool, size in zip(pools, sizes, strict=True)]
         rows, scatter = np.sort(drawn[0]), None
         blocks = [np.ones((*rows.shape, 1)), table.take(rows, axis=0), smooth(rows, sample.d + 1, sample.bandwidth)]
@@ -186,7 +187,7 @@ def _bootstrap(sample: Sample, candidate: Family, rng: np.random.Generator, draw
         stacked = np.concatenate(blocks, axis=2)
         yield _fit_family(candidate, stacked.mT @ stacked / sizes[0], scatter)
 
-# %% ../../nbs/23_continuous_search.ipynb #5e637982
+# %% ../../nbs/23_continuous_search.ipynb #4fd310ca
 def select(sample: Sample, rng: np.random.Generator, n_jobs: int | None = -1) -> list[Family]:
     """The candidates that pass both cutoffs on `sample`, with resamples drawn from `rng`, on `n_jobs` threads."""
     families = all_families(sample.d)
@@ -200,12 +201,12 @@ def select(sample: Sample, rng: np.random.Generator, n_jobs: int | None = -1) ->
         best = np.argmin(np.where(kept, score, np.inf))
         owner = np.searchsorted(starts, best, side="right") - 1
         resampled = _bootstrap(sample, families[owner].take(np.array([best - starts[owner]])), rng)
-        cutoff = np.quantile(np.concatenate([fits[field] for fits in resampled]), 0.95)
+        cutoff = np.quantile(np.concatenate([fits[field] for fits in resampled]), QUANTILE)
         kept &= score <= max(cutoff, score[best])
     parts = zip(families, np.split(kept, starts[1:-1]), strict=True)
     return [family.take(part) for family, part in parts if part.any()]
 
-# %% ../../nbs/23_continuous_search.ipynb #3d5010bc
+# %% ../../nbs/23_continuous_search.ipynb #3fa59d5f
 class Average(NamedTuple):
     """The mean of equation 25 over some candidates."""
 
@@ -231,8 +232,8 @@ class Average(NamedTuple):
             terms.append((family.P, curves.combined(fits.lam @ module / count)))
         return DriftingLine(constant, terms)
 
-    def table(self, names: Sequence[Hashable]) -> pd.DataFrame:
-        """One row for each candidate, with the columns called by their `names`, best predictor first."""
+    def table(self, names: Sequence[Hashable], scale: np.ndarray) -> pd.DataFrame:
+        """One row a candidate, best predictor first, for predictors called `names` and (X, y) divided by `scale`."""
         rows = []
         for family, fits in zip(self.families, self.fits, strict=True):
             sets = {
@@ -241,7 +242,10 @@ class Average(NamedTuple):
                 )
                 for mask in {0, *family.R.tolist(), *family.S.tolist()}
             }
-            for k, R, S, *numbers in zip(*(field.tolist() for field in (*family[2:], *fits[:3])), strict=True):
-                rows.append((sets[0], names[family.free[k]], sets[R], sets[S], *numbers))
+            modules = np.array(family.free)[family.k]
+            scores = [score * scale[-1] ** 2 for score in fits[:2]]
+            fields = (modules, family.R, family.S, *scores, fits.lam * scale[-1] / scale[modules])
+            for k, R, S, *numbers in zip(*(field.tolist() for field in fields), strict=True):
+                rows.append((sets[0], names[k], sets[R], sets[S], *numbers))
         rows.sort(key=lambda row: row[5])
         return pd.DataFrame(rows, columns=["P", "k", "R", "S", "matching_score", "prediction_score", "lambda"])
