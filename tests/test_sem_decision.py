@@ -144,6 +144,12 @@ def test_a_three_cycle_has_two_real_solutions():
     assert 0 < found.error_probability < 1e-15
 
 
+def test_a_completion_with_no_equations():
+    found, covariance = PathModel.from_dagitty("x -> y  x <-> y").identify(), np.eye(2) + 0.5
+    [values] = found.completion.solutions(covariance, np.full(1, np.nan), found.structure.units(covariance))
+    assert np.isfinite(values).all() and np.isnan(found.estimate(covariance)["x", "y"])
+
+
 def test_past_the_budget_nothing_is_guessed():
     model = PathModel.from_dagitty("a -> b -> c -> a  z -> x  u -> v  u <-> v")
     found = model.identify(max_steps=0)

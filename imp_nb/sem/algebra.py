@@ -253,7 +253,7 @@ class Elimination:
             return None
         return prod(branching.count(expression) for branching in involved)
 
-# %% ../../nbs/34b_algebraic_decision.ipynb #ce2215ed
+# %% ../../nbs/34b_algebraic_decision.ipynb #f6a181e5
 REPLAY_BITS = 256
 FURTHER_ORDERS = 4
 
@@ -388,7 +388,7 @@ class AlgebraicStep:
             if not (np.isfinite(weights).all() and np.isfinite(gaps).all()):
                 return np.inf
             weights /= np.abs(weights).max(axis=1, keepdims=True)
-            misfits.append((np.linalg.norm(gaps) + 1e-12) / np.linalg.svd(weights, compute_uv=False)[-1])
+            misfits.append((np.linalg.norm(gaps) + 1e-12) / np.linalg.svd(weights, compute_uv=False).min(initial=1))
         return float(f"{max(misfits, default=np.inf):.2g}")
 
     def solutions(self, covariance: np.ndarray, values: np.ndarray, units: np.ndarray) -> Iterator[np.ndarray]:

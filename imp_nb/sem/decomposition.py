@@ -97,7 +97,7 @@ def closure(graph: MixedGraph, node: int, parents: NodeSet) -> NodeSet | None:
         if component == ancestral:
             return component
 
-# %% ../../nbs/33_recursive_decomposition.ipynb #45c9c88c
+# %% ../../nbs/33_recursive_decomposition.ipynb #a1d71810
 class Innovations:
     """The instruments that the sub-models of a `derivation` supply. Each is built when first asked for."""
 
@@ -111,6 +111,7 @@ class Innovations:
         return node, self.derivation.unknown[node]
 
     def closure(self, node: int) -> NodeSet | None:
+        """The closure of `node` less its known edges."""
         if self._key(node) not in self._closures:
             self._closures[self._key(node)] = closure(self.graph, *self._key(node))
         return self._closures[self._key(node)]

@@ -19,7 +19,7 @@ from .equations import Equation, LinearStep, Residual, Structure
 from .halftrek import admissible_sets, general_criterion, half_trek_criterion
 from .point import RandomPoint, dense, row_space
 
-# %% ../../nbs/32b_derivations.ipynb #8ce481b1
+# %% ../../nbs/32b_derivations.ipynb #c9675043
 class Step(Protocol):
     """As many equations as unknowns, and a way to solve them; see `LinearStep`."""
 
@@ -75,6 +75,7 @@ class Derivation:
         return twin
 
     def is_helper(self, symbol: int) -> bool:
+        """Whether `symbol` belongs to a formula, and not to the model."""
         return self.structure.parameters[symbol] is None
 
     def learn(self, symbols: Iterable[int]) -> None:

@@ -20,7 +20,7 @@ import numpy as np
 from ..graph import Edge, NodeSet, members
 from .diagram import Diagram, Parameter, project
 
-# %% ../../nbs/32_equations.ipynb #8ded4f9d
+# %% ../../nbs/32_equations.ipynb #5be6e5b8
 class Residual(NamedTuple):
     """The variable `node`, less the sum of symbol × variable over `terms`, which are (variable, symbol) pairs."""
 
@@ -124,6 +124,7 @@ class Structure:
 
     @property
     def equation_count(self) -> int:
+        """How many equations the model has in all."""
         size = self.graph.size
         return size * (size - 1) // 2 - len(self.graph.bidirected) + len(self.error_symbol)
 

@@ -19,7 +19,7 @@ from .equations import Equation, LinearStep, Residual
 from .halftrek import correlated_with, half_trek_system, is_allowed
 from .point import PRIME, combine, dense, integers, row_space
 
-# %% ../../nbs/34c_formulas.ipynb #20604ceb
+# %% ../../nbs/34c_formulas.ipynb #0985b783
 @dataclass(frozen=True)
 class Reason:
     """Why an edge has its verdict. Prints as text, and shows as LaTeX in a notebook.
@@ -56,9 +56,9 @@ class Reason:
         return self.text
 
     def _repr_latex_(self) -> str | None:
-        return f"$${self.latex}$$" if self.latex else None
+        return f"$${stacked([latex_name(self.text.splitlines()[0]), self.latex])}$$" if self.latex else None
 
-# %% ../../nbs/34c_formulas.ipynb #703ef11e
+# %% ../../nbs/34c_formulas.ipynb #8ef3b78e
 _LATEX_SIGNS = {"\\": r"\backslash ", "^": r"\wedge ", "~": r"\sim ", "<": r"\lt ", ">": r"\gt "}
 _LATEX_SIGNS |= {sign: "\\" + sign for sign in "#$%&_{}"}
 METHOD_NAMES = {
@@ -82,9 +82,11 @@ class Notation:
         self._helpers: dict[int, int] = {}
 
     def name(self, name: Node) -> str:
+        """The variable or label `name`."""
         return latex_name(name) if self.latex else str(name)
 
     def symbol(self, symbol: int) -> str:
+        """The label, value or Greek name of `symbol`."""
         parameter = self.structure.parameters[symbol]
         if parameter is None:
             number = self._helpers.setdefault(symbol, len(self._helpers) + 1)
@@ -98,19 +100,26 @@ class Notation:
         return rf"\lambda_{{{tail} \to {head}}}" if self.latex else f"λ[{tail}→{head}]"
 
     def residual(self, residual: Residual, without: Iterable[int] = ()) -> str:
+        """`residual`, leaving out the symbols in `without`."""
         names, (minus, times) = self.structure.names, (" - ", r"\,") if self.latex else (" − ", "·")
         terms = [self.symbol(s) + times + self.name(names[tail]) for tail, s in residual.terms if s not in without]
         return minus.join([self.name(names[residual.node]), *terms])
 
     def covariance(self, left: str, right: str) -> str:
+        """The covariance of the written residuals `left` and `right`."""
         return rf"\operatorname{{cov}}({left},\; {right})" if self.latex else f"cov({left}, {right})"
 
     def equation(self, equation: Equation) -> str:
+        """`equation` on one line."""
         value = "0" if equation.equals is None else self.symbol(equation.equals)
         return f"{self.covariance(self.residual(equation.left), self.residual(equation.right))} = {value}"
 
     def system(self, step: LinearStep) -> list[str]:
         """A ratio for one unknown; otherwise Theorem 1's system, as equations or as a matrix."""
+        if len(step.unknowns) > (4 if self.latex else 1):
+            error = r"\varepsilon" if self.latex else "ε"
+            conditions = [f"{self.covariance(self.residual(z), error)} = 0" for z in step.instruments]
+            return [f"{error} = {self.residual(step.target)}", *conditions]
         names = self.structure.names
         rest = self.residual(step.target, without=step.unknowns)
         columns = [" + ".join(self.name(names[t]) for t, s in step.target.terms if s == own) for own in step.unknowns]
@@ -118,8 +127,6 @@ class Notation:
         if len(rows) == 1:
             ratio = r"\frac{{{1}}}{{{0}}}" if self.latex else "{1} / {0}"
             return [f"{self.symbol(step.unknowns[0])} = {ratio.format(*rows[0])}"]
-        if not self.latex or len(rows) > 4:
-            return [self.equation(equation) for equation in step.equations]
         parts = [" & ".join(row[:-1]) for row in rows], map(self.symbol, step.unknowns), [row[-1] for row in rows]
         return ["{} {} = {}".format(*(r"\begin{pmatrix}" + r" \\ ".join(part) + r"\end{pmatrix}" for part in parts))]
 

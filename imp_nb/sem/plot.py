@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STYLES', 'MAX_DRAWN_EDGES', 'Style', 'layered_positions', 'plot_diagram']
 
-# %% ../../nbs/36_diagram_plot.ipynb #ed848f31
+# %% ../../nbs/36_diagram_plot.ipynb #a62ed4c9
 import textwrap
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -14,9 +14,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch
+from matplotlib.patches import FancyArrowPatch, Patch
 
-from ..graph import MixedGraph, members, union
+from ..graph import MixedGraph, members, node_set, union
 from .diagram import Diagram, NamedEdge, Node
 
 # %% ../../nbs/36_diagram_plot.ipynb #835ffa2d
@@ -66,13 +66,18 @@ def layered_positions(graph: MixedGraph) -> np.ndarray:
             positions[node, 1] = 0.6 if positions[node, 0] % 2 == 0 else -0.6
     return positions
 
-# %% ../../nbs/36_diagram_plot.ipynb #90390962
-def _arrange(diagram: Diagram, positions: Mapping[Node, Any], boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+# %% ../../nbs/36_diagram_plot.ipynb #3deae1fd
+def _arrange(
+    diagram: Diagram, positions: Mapping[Node, Any], boxes: np.ndarray, has_labels: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """Coordinates with y downwards, and the size in inches that they need, for nodes with these `boxes`."""
     stated = np.array([node in positions for node in diagram.nodes])
     if stated.mean() < 0.5:
         points = layered_positions(diagram.graph)
-        return points, np.ptp(points, axis=0) * np.maximum(boxes.max(axis=0) + (0.7, 0.35), (1.35, 0.75))
+        span = np.ptp(points, axis=0)
+        roomy = np.minimum((2.0, 1.5) if has_labels else (1.6, 1.2), (9, 4) / np.maximum(span, 1))
+        width, height = span * np.maximum(boxes.max(axis=0) + (0.7, 0.2), roomy)
+        return points, np.array([max(width, 0.8 * height * bool(width)), height])
     points = np.zeros((len(stated), 2))
     points[stated] = [positions[node] for node in diagram.nodes if node in positions]
     low, span = points[stated].min(axis=0), np.ptp(points[stated], axis=0)
@@ -83,6 +88,15 @@ def _arrange(diagram: Diagram, positions: Mapping[Node, Any], boxes: np.ndarray)
     gaps, needed = np.abs(unit[:, None] - unit) * (5, 2.6) + 1e-9, (boxes[:, None] + boxes) / 2 + 0.3
     growth = (needed / gaps).min(axis=2)[np.triu_indices(len(unit), 1)]
     return points, np.ptp(unit, axis=0) * (5, 2.6) * np.clip(growth.max(initial=1), 1, 2.6)
+
+
+def _covariates(diagram: Diagram) -> set[Node]:
+    """The variables without parents, if there are five or more and all of them are correlated with each other."""
+    graph = diagram.graph
+    sources = node_set(node for node in range(graph.size) if not graph.parents[node] and graph.siblings[node])
+    if sources.bit_count() < 5 or any(sources & ~graph.siblings[node] != 1 << node for node in members(sources)):
+        return set()
+    return {diagram.nodes[node] for node in members(sources)}
 
 
 def _curve(start: np.ndarray, end: np.ndarray, bend: float, along: np.ndarray) -> np.ndarray:
@@ -134,7 +148,7 @@ class _Canvas:
         }
         for options in (line, {"arrowstyle": heads, "lw": 0}):
             self.ax.add_artist(FancyArrowPatch(tuple(start), tuple(end), **common, **options))
-        places = _curve(start, end, bend, np.array([0.5, 0.42, 0.58, 0.34, 0.66]))
+        places = _curve(start, end, bend, np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.28, 0.72]))
         self.middles.setdefault(frozenset((tail, head)), []).append(places[0])
         self.ax.update_datalim(_curve(start, end, bend, np.linspace(0, 1, 9)))
         if label:
@@ -146,9 +160,10 @@ class _Canvas:
             self.ax.text(x, y, label, color=style.colour, size=size, bbox=box, zorder=5, **_TEXT)
 
 
+_COVARIATE: dict[str, Any] = {"fc": "#dddddd", "ec": "#808080", "lw": 2.2}
 _TEXT: dict[str, Any] = {"ha": "center", "va": "center", "parse_math": False, "usetex": False}
 
-# %% ../../nbs/36_diagram_plot.ipynb #f600de8f
+# %% ../../nbs/36_diagram_plot.ipynb #5445fe12
 def plot_diagram(
     diagram: Diagram,
     verdicts: Mapping[NamedEdge, str] | None = None,
@@ -176,14 +191,17 @@ def plot_diagram(
     -------
     matplotlib Axes
     """
-    if len(diagram.directed) + len(diagram.bidirected) > MAX_DRAWN_EDGES:
+    covariates = _covariates(diagram)
+    edges = [(*edge, "~") for edge in diagram.directed]
+    edges += [(*edge, "~~") for edge in diagram.bidirected if not covariates.issuperset(edge)]
+    if len(edges) > MAX_DRAWN_EDGES:
         raise ValueError(f"A plot can show {MAX_DRAWN_EDGES:,} edges at most. Use identify().to_frame().")
     if labels is None:
         stated = {**diagram.labels, **{parameter: f"{value:g}" for parameter, value in diagram.fixed.items()}}
         labels = {(key.right, key.left) if key.operator == "~" else key: text for key, text in stated.items()}
     names = [textwrap.fill(str(node), 16, break_long_words=False) for node in diagram.nodes]
     boxes = np.array([(0.08 * max(map(len, n.split("\n"))) + 0.16, 0.17 * n.count("\n") + 0.28) for n in names])
-    raw, inches = _arrange(diagram, diagram.positions if positions is None else positions, boxes)
+    raw, inches = _arrange(diagram, diagram.positions if positions is None else positions, boxes, bool(labels))
     margin = boxes.max(axis=0) + (0.2, 0.5)
     if ax is None:
         size = np.clip(inches + margin + (0, 0.4), (4.5, 1.6), 30)
@@ -197,12 +215,17 @@ def plot_diagram(
     texts = []
     for node, name, (x, y) in zip(diagram.nodes, names, raw * stretch, strict=True):
         outline = {"ls": "--", "fc": "white"} if node in diagram.latent else {"fc": "#f2f2f2"}
-        box = {"boxstyle": "round,pad=0.35", "ec": "#444444", "lw": 0.9, **outline}
+        box = {
+            "boxstyle": "round,pad=0.35",
+            "ec": "#444444",
+            "lw": 0.9,
+            **outline,
+            **(_COVARIATE if node in covariates else {}),
+        }
         texts.append(ax.text(x, y, name, size=font, bbox=box, zorder=3, **_TEXT))
     canvas = _Canvas(ax, raw * stretch, boxes, texts, font)
 
     kinds = {}
-    edges = [(*edge, "~") for edge in diagram.directed] + [(*edge, "~~") for edge in diagram.bidirected]
     for one, other, operator in edges:
         tail, head = diagram.index[one], diagram.index[other]
         control = diagram.bend(one, operator, other) if positions is None and one in diagram.positions else None
@@ -224,9 +247,12 @@ def plot_diagram(
     ax.set(xlim=centre[0] + extent[0] * np.array([-0.5, 0.5]), ylim=centre[1] + extent[1] * np.array([-0.5, 0.5]))
     ax.set_aspect("equal")
     ax.set_axis_off()
-    if legend and verdicts:
+    if legend and (verdicts or covariates):
         shown = [(kind, style) for kind, style in STYLES.items() if kind in kinds and kind != "edge"]
-        lines = [Line2D([], [], c=s.colour, ls=s.dashes, lw=s.width, label=f"{s.sign} {k}".strip()) for k, s in shown]
+        lines: list[Any] = [
+            Line2D([], [], c=s.colour, ls=s.dashes, lw=s.width, label=f"{s.sign} {k}".strip()) for k, s in shown
+        ]
+        lines += [Patch(**_COVARIATE, label="all correlated with each other")] if covariates else []
         options: dict[str, Any] = {"frameon": False, "fontsize": 8, "handlelength": 2.6, "columnspacing": 1.2}
         ax.legend(
             handles=lines, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=max(2, int(room[0] / 1.3)), **options

@@ -73,7 +73,7 @@ def linked_groups(sets: Sequence[Collection[int]]) -> list[list[int]]:
             groups[part_of[next(iter(own))]].append(position)
     return groups
 
-# %% ../../nbs/34a_polynomials.ipynb #b16fa280
+# %% ../../nbs/34a_polynomials.ipynb #9c640c77
 STEPS_PER_TERM = 2_000  # handling one term in Python takes as long as this many of flint's multiplications
 STEPS_BEFORE_PROGRESS = 6_000_000_000
 _BAR: dict[str, Any] = {"leave": False, "bar_format": "{l_bar}{bar}| {elapsed}"}
@@ -97,6 +97,7 @@ class Recorder:
         self._reserve = self.budget * (1 - share)
 
     def spend(self, steps: int) -> None:
+        """Take `steps` from the budget, or raise `OutOfSteps`."""
         self.tape.append(steps <= self.budget - self._reserve)
         if not self.tape[-1]:
             raise OutOfSteps
