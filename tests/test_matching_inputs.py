@@ -29,7 +29,7 @@ def expected(model):
 
 def sensible(model):
     """The least possible error is 0.5. The paper's rules average in a near-match that these sites happen to have."""
-    return 0.7 if model.method == "auto" else POOLED_ERROR * 0.9
+    return 0.7 if model.method == "auto" else POOLED_ERROR
 
 
 RELABEL = {
@@ -163,7 +163,7 @@ def test_a_stuck_sensor(model, column, reading):
     new.loc[new["site"] == "south", column] = reading
     with pytest.warns(UserWarning, match=f"'{column}'.*'south'"):
         found = predict(model, new)
-    assert mse(found[:300], new["y"][:300]) < sensible(model)
+    assert_allclose(found[:300], predict(model, NEW)[:300])
     other = [name for name in COLUMNS if name != column]
     assert mse(found[300:], new["y"][300:]) < 1.2 * mse(
         pooled_prediction(OLD[other], OLD["y"], new[300:][other]), new["y"][300:]

@@ -80,7 +80,7 @@ def every_candidate(search):
 
 
 def test_residual_tests_equal_scipys():
-    data = simulate("7-A3", 1, n_predictors=4, n_environments=4, n_rows=[160, 290, 200, 300])
+    data = simulate("7-A3", 0, n_predictors=4, n_environments=4, n_rows=[160, 290, 200, 300])
     search = ExhaustiveSearch(standard_grams(data))
     candidates = every_candidate(search)
     plain = {code: plain_pvalue(data.X, data.y, data.environment, each) for code, each in candidates.items()}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Line', 'Fitted']
 
-# %% ../../nbs/18a_fitted.ipynb #56605e82
+# %% ../../nbs/18a_fitted.ipynb #9787196c
 import copy
 import warnings
 from collections.abc import Hashable, Sequence
@@ -16,7 +16,7 @@ import numpy as np
 
 from ..inputs import Labels
 from .forecast import Forecast, Model, fit_model, forecast
-from .screening import MAX_CORE
+from .graphs import MAX_EXACT
 from imp_nb.matching.search import (
     MAX_PREDICTORS,
     MAX_TESTED_PREDICTORS,
@@ -33,8 +33,8 @@ from imp_nb.matching.selection import (
     resampled_grams,
     select,
 )
-from .training import Scaling, constant_in, some
-from ..moments import Moments
+from .training import Scaling, constant_in, some, two_valued
+from ..moments import Moments, stack
 from ..partitions import Grouped
 
 # %% ../../nbs/18a_fitted.ipynb #ea123ed7
@@ -57,7 +57,7 @@ class Line(NamedTuple):
         "The variance of its error."
         return self.variance + np.sum(((X - self.mean) @ self.spread) ** 2, axis=1)
 
-# %% ../../nbs/18a_fitted.ipynb #046a587c
+# %% ../../nbs/18a_fitted.ipynb #1a20b8a7
 class Fitted:
     "A model of the `training` moments, whose predictors are called `names`."
 
@@ -118,7 +118,7 @@ class Fitted:
     def lines(self, new: Grouped, default: bool = False) -> list[Line]:
         "The line of each `new` environment; with `default`, that of the default method, which has an uncertainty."
         kept, paper = self.scaling.kept, self.selection is not None and not default
-        needed = (len(kept) if paper else min(len(kept), MAX_CORE)) + 2
+        needed = (len(kept) if paper else min(len(kept), MAX_EXACT)) + 2
         small = new.moments.count < needed
         if small.any():
             warnings.warn(
@@ -127,9 +127,7 @@ class Fitted:
                 "call adapt() with more rows first.",
                 stacklevel=2,
             )
-        seen = self.training.moments
-        always_varies = (seen.variance().max(axis=0) > 0)[kept] & ~constant_in(seen)[:, kept].any(axis=0)
-        stuck = constant_in(new.moments)[:, kept] & always_varies
+        stuck = self._stuck(new.moments)
 
         cases: dict[tuple[bool, tuple[int, ...]], list[int]] = {}
         for e in range(len(new.names)):
@@ -149,6 +147,16 @@ class Fitted:
             stands_in = bool(without) or paper != by_paper
             lines.update((e, line._replace(stands_in=stands_in)) for e, line in zip(which, found, strict=True))
         return [lines[e] for e in range(len(lines))]
+
+    def _stuck(self, new: Moments) -> np.ndarray:
+        "Whether each used column is constant in each `new` environment, although it always varied and is no dummy."
+        stuck = constant_in(new)[:, self.scaling.kept]
+        if stuck.any():
+            seen = self.training.moments.columns(self.scaling.kept)
+            stuck &= seen.variance().any(axis=0) & ~constant_in(seen).any(axis=0)
+            for e in np.flatnonzero(stuck.any(axis=1)).tolist():
+                stuck[e] &= ~two_valued(stack([seen, new.environments([e]).columns(self.scaling.kept)]))
+        return stuck
 
     def _paper_lines(self, new: Moments) -> list[Line]:
         assert self.selection is not None

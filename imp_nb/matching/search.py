@@ -65,7 +65,7 @@ class Average(NamedTuple):
     errors: np.ndarray
     lambdas: np.ndarray
 
-# %% ../../nbs/15_search.ipynb #a883d432
+# %% ../../nbs/15_search.ipynb #051657f6
 BINS = 2**13
 _SUBSETS = lru_cache(maxsize=2**15)(members)
 
@@ -169,8 +169,9 @@ def _harvest_run(
 ) -> tuple[int, scan.Harvest]:
     d = layers.shape[1] - 2
     room = min(4 * listed, ((stop - start) * most_free << most_free) + 1, count_candidates(d) + 1)
+    ceiling = np.minimum(ceiling, np.finfo(float).max)  # a candidate that fails the tests has an infinite error
     sums = np.zeros(d + 1), np.zeros((stop - start, d)), np.zeros(2, np.int64)
-    harvest = scan.Harvest(np.array(ceiling), *sums, np.full(1, np.inf), np.empty(room, np.int64), np.empty((room, 2)))
+    harvest = scan.Harvest(ceiling, *sums, np.full(1, np.inf), np.empty(room, np.int64), np.empty((room, 2)))
     scan.harvest_families(np.array(layers), start, stop, *_room(layers, most_free, critical), harvest)
     kept = slice(harvest.counts[1])
     return start, harvest._replace(ceiling=np.empty(0), codes=harvest.codes[kept], scores=harvest.scores[kept])
