@@ -177,7 +177,7 @@ def test_bad_input_is_refused_and_leaves_the_fit(make):
     for arguments, message in [
         ((data.X, data.y), "No environment labels"),
         ((data.X, data.y, "one"), "Two or more"),
-        ((data.X, data.y, np.arange(len(data.y))), "label of its own"),
+        ((data.X, data.y, np.arange(len(data.y))), "label of their own"),
         ((data.X * [1, np.nan, 1, 1], data.y, data.environment), "'x1' has NaN"),
         ((data.X, data.y * np.inf, data.environment), "'y' has NaN"),
     ]:

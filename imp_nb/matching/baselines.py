@@ -6,7 +6,7 @@
 __all__ = ['PAPER_GAMMAS', 'WIDE_GAMMAS', 'Standardised', 'standardise', 'require_non_negative', 'slopes_of', 'PooledRegressor',
            'anchor_slopes', 'AnchorRegressor']
 
-# %% ../../nbs/43_baselines.ipynb #621c4052
+# %% ../../nbs/43_baselines.ipynb #c4e07b33
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -16,9 +16,10 @@ from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
 from ..inputs import Labels, Layout, read_labels, read_response, require_finite
-from ..moments import Moments, independent_columns, moments_of
+from .training import Scaling, require_discrete
+from ..moments import Moments, moments_of
 
-# %% ../../nbs/43_baselines.ipynb #0139b175
+# %% ../../nbs/43_baselines.ipynb #18b459f1
 class Standardised(NamedTuple):
     "Labelled rows, with the moments of their independent predictors and response in pooled standard units."
 
@@ -50,15 +51,10 @@ def standardise(X: Any, y: Any, environment: Any, environment_column: Hashable |
     require_finite(response[:, None], ["y"])
     if len(labels.names) < 2:
         raise ValueError(f"All rows are from the environment {labels.names[0]!r}. Two or more are needed.")
-    if len(labels.names) == len(values):
-        raise ValueError("Every row has a label of its own. Group the rows into sites, years or the like.")
+    require_discrete(len(labels.names), len(values))
     moments = moments_of(values, response, labels.codes, len(labels.names))
-    kept = independent_columns(moments.columns(np.arange(values.shape[1])))
-    moments = moments.columns(np.append(kept, values.shape[1]))
-    pooled = moments.pooled()
-    centre, scale = pooled.mean[0], np.sqrt(pooled.variance()[0])
-    scale[scale == 0] = 1
-    return Standardised(layout, values, response, labels, kept, centre, scale, moments.rescaled(centre, scale))
+    scaling = Scaling.of(moments)
+    return Standardised(layout, values, response, labels, *scaling, scaling.labelled(moments))
 
 
 def require_non_negative(name: str, value: Any) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_TESTED', 'what_changed']
 
-# %% ../../nbs/42_what_changed.ipynb #e70cffdb
+# %% ../../nbs/42_what_changed.ipynb #7924778e
 import warnings
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -15,6 +15,7 @@ import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
 from .baselines import standardise
+from .screening import MAX_CHOSEN, Leftovers, choose_predictors
 from ..moments import Moments
 from ..parallel import spread
 
@@ -72,22 +73,14 @@ def _same_variance(fits: _Fits) -> tuple[np.ndarray, np.ndarray]:
     tails = np.maximum(np.average(fits.kurtosis, weights=fits.freedom, axis=0) - 1, 2) / 2
     return chdtrc(len(fits.freedom) - 1, np.maximum(statistic, 0) / (small_samples * tails)), pooled
 
-# %% ../../nbs/42_what_changed.ipynb #05049f66
+# %% ../../nbs/42_what_changed.ipynb #8d6644d2
 def _screen(moments: Moments) -> list[int]:
-    "Up to `MAX_TESTED` predictors, added greedily by the likelihood of separate regressions in the environments."
+    "Up to `MAX_TESTED` of the most useful predictors."
     width = moments.mean.shape[1] - 1
     if width <= MAX_TESTED:
         return list(range(width))
-    scatter, floor = moments.scatter.copy(), 1e-10 * moments.count[:, None]
-    chosen: list[int] = []
-    while len(chosen) < MAX_TESTED:
-        lengths = np.einsum("eii->ei", scatter)
-        pivots = np.where(lengths > floor, lengths, np.inf)
-        score = moments.count @ np.log(np.maximum(lengths[:, -1:] - scatter[:, -1] ** 2 / pivots, floor))
-        score[[*chosen, -1]] = np.inf
-        chosen.append(best := int(np.argmin(score)))
-        scatter -= scatter[:, :, [best]] * scatter[:, [best]] / pivots[:, best, None, None]
-    return sorted(chosen)
+    left = Leftovers(moments, MAX_CHOSEN + 1)
+    return sorted(choose_predictors(left, width)[:MAX_TESTED] or [int(left.gains(width).argmax())])
 
 
 def _large_enough(counts: np.ndarray, names: list[Hashable], width: int) -> np.ndarray:
@@ -100,14 +93,14 @@ def _large_enough(counts: np.ndarray, names: list[Hashable], width: int) -> np.n
         warnings.warn(f"{problem} They are left out.", stacklevel=3)
     return np.flatnonzero(counts >= needed)
 
-# %% ../../nbs/42_what_changed.ipynb #04fa2417
+# %% ../../nbs/42_what_changed.ipynb #f63d5af6
 def what_changed(
     X: Any, y: Any, environment: Any = None, *, alpha: float = 0.05, environment_column: Hashable | None = None
 ) -> pd.DataFrame:
     """Find the parents of the response whose coefficients differ between environments.
 
     The tests assume linear relations and independent rows. Telling a parent from a child assumes that the response's
-    own noise has the same variance everywhere. Of more than 10 predictors, the 10 most predictive are tested.
+    own noise has the same variance everywhere. Of more than 10 predictors, screening picks up to 10 to test.
 
     Parameters
     ----------
