@@ -1,0 +1,95 @@
+"""The widgets without a browser: what their controls do, and awkward input. test_browser.py drives them live."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+from imp_nb import ContinuousIMPRegressor, IMPRegressor, PathModel, widgets
+from imp_nb.simulate import simulate
+
+NAMES = ["<b>a</b>", r"$\nonsense$", "c", "d"]
+
+
+def rows(design, **options):
+    data = simulate(design, seed=1, n_predictors=4, **options)
+    return [
+        (pd.DataFrame(X, columns=NAMES), y, environment)
+        for X, y, environment in [(data.X, data.y, data.environment), (data.X_new, data.y_new, data.environment_new)]
+    ]
+
+
+def press(panel, button, one, other, arrow="→"):
+    for name, value in {"one": one, "other": other, "arrow": arrow}.items():
+        panel.controls[name].value = value
+    panel.controls[button].click()
+
+
+@pytest.mark.parametrize(
+    ("model", "design"),
+    [(IMPRegressor(method), "7-A2") for method in ("auto", "imp")]
+    + [(ContinuousIMPRegressor(method), "7-B") for method in ("auto", "imp")],
+)
+def test_relations_of_every_method_can_be_browsed_and_filtered(model, design):
+    train, new = rows(design)
+    panel = widgets.browse_relations(model.fit(*train), new[0][NAMES[::-1]], *new[1:])
+    relation, predictor, table = panel.controls["relation"], panel.controls["predictor"], model.selected_
+    assert len(relation.options) == len(table) and not panel.notice.value
+    name, predictor.value = predictor.options[-1]
+    using = [i for i, (k, S) in enumerate(zip(table["k"], table["S"], strict=True)) if name in (k, *S)]
+    assert [i for _, i in relation.options] == using
+    relation.value = using[-1]
+    assert f"Relation {using[-1] + 1} of" in panel.words.value and "not drawn" not in panel.words.value
+    assert "<b>a" not in panel._repr_mimebundle_()["text/html"]
+
+
+def test_relations_take_labels_from_a_column_and_refuse_other_tables():
+    (X, y, site), _ = rows("7-A2")
+    X["site"] = [rf"$\site_{e}$" for e in site]
+    model = IMPRegressor(environment_column="site").fit(X, y)
+    assert widgets.browse_relations(model, X, y).picture.value[1:4] == b"PNG"
+    with pytest.raises(ValueError, match="'c'"):
+        widgets.browse_relations(model, X.drop(columns="c"), y)
+    with pytest.raises(ValueError, match="not fitted"):
+        widgets.browse_relations(IMPRegressor(), X, y)
+
+
+def test_the_bandwidth_shown_is_that_of_a_plain_fit():
+    train, (X, y, u) = rows("7-B")
+    panel = widgets.explore_bandwidth(train, (X, y, u))
+    panel.controls["method"].value, panel.controls["bandwidth"].value = "imp", 0.2
+    predicted = ContinuousIMPRegressor("imp", 0.2).fit(*train).predict(X, environment=u)
+    assert f"{np.sqrt(np.mean((predicted - y) ** 2)):.3g} with bandwidth=0.2" in panel.words.value
+    with pytest.raises(ValueError, match="tuple"):
+        widgets.explore_bandwidth(train, X)
+    with pytest.raises(ValueError, match="new y"):
+        widgets.explore_bandwidth(train, (X, y * np.nan, u))
+
+
+def test_editing_keeps_the_rest_of_a_model_and_leaves_the_original():
+    model, figures = PathModel.from_lavaan("y ~ a*x1 + a*x2 + 2*x3"), plt.get_fignums()
+    panel = widgets.edit_diagram(model)
+    press(panel, "remove", "x1", "y")
+    press(panel, "remove", "x2", "x1", "↔")
+    assert panel.model.directed == [("x2", "y"), ("x3", "y")] and len(panel.model.bidirected) == 2
+    assert list(panel.model.source.fixed.values()) == [2] and list(panel.model.source.labels.values()) == ["a"]
+    assert len(model.directed) == 3 and plt.get_fignums() == figures
+    for _ in range(3):
+        panel.controls["undo"].click()
+    assert panel.model is model
+
+
+def test_editing_finds_numbered_and_latent_variables():
+    panel = widgets.edit_diagram(PathModel([(1, 2), ("u", 1), ("u", 2)], latent=["u"]))
+    press(panel, "remove", "u", " 2 ")
+    assert "1 → 2 is now identified" in panel.words.value and panel.model.nodes == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [(("add", "x", "x"), "to itself"), (("add", "x", "y"), "already has"), (("add", "", "y"), "Name a variable")],
+)
+def test_a_bad_edit_is_explained_and_changes_nothing(edit, message):
+    panel = widgets.edit_diagram(model := PathModel([("x", "y")]))
+    press(panel, *edit)
+    assert message in panel.notice.value and panel.model is model
