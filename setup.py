@@ -22,5 +22,7 @@ setup(
     packages=find_packages(include=["imp_nb", "imp_nb.*"]),
     package_data={"imp_nb": ["py.typed", "data/*"]},
     install_requires=settings["requirements"].split(),
-    extras_require={extra: settings[f"{extra}_requirements"].split() for extra in ("dask", "lab", "dev")},
+    extras_require={
+        extra: settings[f"{extra}_requirements"].split() for extra in ("dask", "lab", "test", "browser", "dev")
+    },
 )

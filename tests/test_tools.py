@@ -1,0 +1,64 @@
+"""The checks that guard the generated files and the site can fail."""
+
+import json
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+from tools import ROOT, notebooks, pages, reference
+from tools.check_site import markdown_faults, site_faults
+from tools.export import export, out_of_step
+
+
+def test_export_mends_an_edited_module_an_orphan_and_the_readme(tmp_path):
+    shutil.copy(ROOT / "settings.ini", tmp_path)
+    (tmp_path / "nbs").mkdir()
+    printed = [new_output("stream", name="stdout", text="1\n")]
+    index = [new_markdown_cell("# Title\n[a](01_a.ipynb) [b](../LICENSE)"), new_code_cell("print(1)", outputs=printed)]
+    module = [new_code_cell("#| default_exp a"), new_code_cell("#| export\nx = 1")]
+    for name, cells in [("index", index), ("01_a", module)]:
+        nbformat.write(new_notebook(cells=cells), tmp_path / f"nbs/{name}.ipynb")
+    export(tmp_path)
+    assert "[a](nbs/01_a.ipynb) [b](LICENSE)" in (tmp_path / "README.md").read_text()
+    assert list(markdown_faults(tmp_path)) == ["README.md has a dead link to LICENSE"]
+
+    spoilt = ["README.md", "imp_nb/a.py", "imp_nb/orphan.py"]
+    for name in spoilt:
+        (tmp_path / name).write_text("x = 2")
+    stale = out_of_step(tmp_path)
+    assert list(stale) == list(map(Path, spoilt))
+    assert stale[Path("imp_nb/orphan.py")] is None and "x = 1" in stale[Path("imp_nb/a.py")]
+
+
+@pytest.mark.parametrize(
+    ("body", "fault"),
+    [
+        ('<a href="gone.html">', "dead link to gone.html"),
+        ('<a href="index.html#gone">', "no such heading"),
+        ('<script src="https://example.invalid/a.js"></script>', "from the web"),
+        (r"<p>$\unknown{x}$</p>", "not typeset"),
+        ('<div class="cell-output-stderr">/home/someone/a.py: Warning</div>', "author's machine"),
+    ],
+)
+def test_site_faults_are_found(tmp_path, body, fault):
+    def faults(body):
+        sidebar = '<nav id="quarto-sidebar"><li class="sidebar-item"><a href="./index.html"></a></li></nav>'
+        (tmp_path / "index.html").write_text(f'{sidebar}<main><h2 id="a">$5</h2><a href="#a"></a>{body}</main>')
+        return list(site_faults(tmp_path, [Path("index.html")]))
+
+    (tmp_path / "search.json").write_text(json.dumps([{"href": "index.html#a"}]))
+    assert faults("") == []
+    [found] = faults(body)
+    assert fault in found
+    (tmp_path / "stray.html").write_text("<main></main>")
+    assert faults("") == ["stray.html is not in the sidebar of _quarto.yml", "stray.html is not in the search index"]
+
+
+def test_the_reference_has_every_public_name_with_its_parameters():
+    homes = {home.module: home for path in notebooks() if (home := pages.page(path, 0)[1])}
+    text = "\n".join(text for _, _, text in reference.pages(homes))
+    assert "IMPRegressor.predict(X, environment=None)" in text
+    assert "`allow_missing_y` [bool]{.kind}\n:   Whether training rows" in text

@@ -1,0 +1,30 @@
+"""Run notebooks and save their outputs, which are what the site shows: `python -m tools.outputs [NOTEBOOK ...]`."""
+
+import sys
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from tools import notebooks
+
+
+def run(path: Path) -> nbformat.NotebookNode:
+    """The notebook at `path`, run from top to bottom in a fresh kernel. Cells marked `eval: false` are passed over."""
+    notebook = nbformat.read(path, as_version=4)
+    cells = notebook.cells
+    notebook.cells = [cell for cell in cells if "#| eval: false" not in cell.source]
+    folder = {"metadata": {"path": path.parent}}
+    NotebookClient(notebook, timeout=600, record_timing=False, store_widget_state=False, resources=folder).execute()
+    notebook.cells = cells
+    return notebook
+
+
+if __name__ == "__main__":
+    from nbdev.clean import clean_nb
+
+    for path in [Path(name) for name in sys.argv[1:]] or notebooks():
+        print(path.name, flush=True)
+        notebook = run(path)
+        clean_nb(notebook, clean_ids=True)
+        nbformat.write(notebook, path)
