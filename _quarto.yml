@@ -9,6 +9,8 @@ format:
     html-math-method: mathml
     css: styles.css
     code-overflow: wrap
+    tbl-colwidths: false
+    html-table-processing: none  # it drops any output that holds an empty table
     toc: true
     grid:
       sidebar-width: 300px
@@ -22,9 +24,6 @@ website:
     type: textbox
   navbar:
     background: light
-    left:
-      - {text: Tutorials, href: tutorials/01_a_new_site.ipynb}
-      - {text: API reference, href: reference/prediction.qmd}
   page-navigation: true
   sidebar:
     style: docked

@@ -3,8 +3,10 @@
 import inspect
 import pkgutil
 import re
+import sys
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import imp_nb
@@ -12,7 +14,7 @@ import imp_nb
 # A name ending in `.*` stands for all that a module exports. The front door's names must all be here.
 PAGES = {
     ("prediction", "Prediction"): "IMPRegressor ContinuousIMPRegressor matching.report.Report MatchedModules "
-    "matching_scores what_changed matching.svc.VaryingCoefficientRegressor",
+    "matching_scores save load what_changed matching.svc.VaryingCoefficientRegressor",
     ("path_models", "Path models"): "PathModel sem.identification.Identification sem.formulas.Reason "
     "sem.constraints.Constraints sem.constraints.Constraint sem.fit.Fit sem.groups.GroupFit sem.plot.plot_diagram",
     ("guide", "Matching guided by a diagram"): "MatchingGuide guide.Advice",
@@ -20,6 +22,7 @@ PAGES = {
     "matching.stabilized.StabilizedRegressor matching.penalised.* experiments.compare.compare "
     "experiments.compare.all_methods experiments.compare.county_study",
     ("widgets", "Widgets"): "widgets.*",
+    ("storage", "Stored models"): "save load",
     ("data", "Data and simulations"): "datasets.* simulate.*",
 }
 
@@ -76,7 +79,8 @@ def members(cls: type) -> Iterator[tuple[str, Any]]:
 def entry(thing: Any, homes: dict[str, Home]) -> str:
     """The section on one class or function."""
     name, home = thing.__name__, homes[thing.__module__]
-    module = "imp_nb" if name in imp_nb.__all__ else thing.__module__
+    packages = accumulate(thing.__module__.split("."), "{}.{}".format)
+    module = next((found for found in packages if name in getattr(sys.modules[found], "__all__", ())), home.module)
     origin = f"[`from {module} import {name}` · explained in [{home.title}](../{home.notebook})]{{.exports}}"
     text = docstring(thing)
     is_result = inspect.isclass(thing) and "[Parameters]" not in text  # returned to users, not made by them

@@ -16,7 +16,7 @@ from typing import Any
 import ipywidgets
 from matplotlib.figure import Figure
 
-# %% ../../nbs/47a_panel.ipynb #965628f6
+# %% ../../nbs/47a_panel.ipynb #e18148f9
 PIXELS_PER_INCH = 96
 OURS, POOLED = "#0b5394", "#d9730d"  # the colours of the two predictions, in every widget
 TABLE_STYLE = "<style>.imp-nb-panel td { padding: 0.2em 1.5em 0.2em 0; line-height: 1.3; vertical-align: top }</style>"
@@ -62,11 +62,12 @@ class Panel(ipywidgets.VBox):
         self.model, self.picture.value, self.words.value = model, png.getvalue(), words
         self.notice.value = "".join(map(as_text, dict.fromkeys(str(warning.message) for warning in caught)))
 
-    def update(self, action: Callable[[], None] = lambda: None) -> None:
-        """Do `action` and draw again. If that fails, say why and keep the last picture."""
+    def update(self, action: Callable[[], None] | None = None) -> None:
+        """Do the `action`, if any, and draw again. If that fails, say why and keep the last picture."""
         self.notice.value = as_text("Working…", "color:gray")
         try:
-            action()
+            if action:
+                action()
             self._show()
         except (Exception, KeyboardInterrupt) as error:
             self.notice.value = as_text(str(error) or "Interrupted.", "color:#c0182b")
