@@ -5,20 +5,26 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/39_path_model.ipynb #760313d8
+# %% ../../nbs/39_path_model.ipynb #73b7b509
 import re
 from collections.abc import Iterable, Mapping
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from .constraints import Constraints
 from .diagram import Diagram, NamedEdge, Node, make_diagram, project, summed_edges
 from .formulas import Reason
 from .identification import MAX_STEPS, Identification, check_options
 
-# %% ../../nbs/39_path_model.ipynb #6bab9aae
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from imp_nb.sem.fit import Fit
+    from imp_nb.sem.groups import GroupFit
+
+# %% ../../nbs/39_path_model.ipynb #8fbe027f
 class PathModel:
     """A linear structural model, given by its path diagram. Feedback loops are allowed.
 
@@ -98,11 +104,13 @@ class PathModel:
         try:
             text = file.read() if hasattr(file, "read") else Path(file).read_text(encoding=encoding)
         except UnicodeError:
-            raise ValueError(f"{file} is not {encoding} text. Save it as UTF-8, or pass its `encoding`.") from None
+            raise ValueError(
+                f"{file} cannot be read as {encoding}. Save it as UTF-8, or pass its `encoding`."
+            ) from None
         if not isinstance(text, str):
             raise ValueError("The file was opened in binary mode. Open it as text, or pass its path.")
         if "\0" in text:
-            raise ValueError(f"{file} is not {encoding} text. Save it as UTF-8, or pass encoding='utf-16-le'.")
+            raise ValueError(f"{file} holds NUL characters. Save it as UTF-8 text, or pass encoding='utf-16-le'.")
         is_lavaan = "~" in re.sub(r'"[^"\n]*"|(#|//).*', "", text)
         return cls.from_lavaan(text) if is_lavaan else cls.from_dagitty(text)
 
@@ -210,6 +218,87 @@ class PathModel:
         """The coefficients that different sets of instruments identify, each with its distinct formulas."""
         return self.identify().overidentified()
 
+    def fit(
+        self, data: Any = None, *, cov: Any = None, nobs: int | None = None, method: str = "ml", se: str = "normal"
+    ) -> "Fit":
+        """Estimate what is identified, and test the model.
+
+        Parameters
+        ----------
+        data : pandas, polars or Dask DataFrame
+            Rows with NaN or infinity in one of the model's columns are dropped. A Dask frame is not collected.
+        cov : DataFrame
+            In place of `data`: a covariance or correlation matrix, labelled by variable, with the divisor n − 1.
+        nobs : int
+            The number of rows behind `cov`.
+        method : {"ml", "2sls", "formula"}
+            Maximum likelihood, two-stage least squares on the implied instruments, or the identifying formulas.
+        se : {"normal", "robust"}
+            Robust errors and tests allow for heavy tails and unequal spread. They need the rows.
+
+        Returns
+        -------
+        Fit
+            With `params`, `std_errors`, `conf_int()`, `chi2`, `effects()`, `constraint_tests()` and `summary()`.
+        """
+        from imp_nb.sem.fit import fit_path_model
+
+        return fit_path_model(self, data, cov, nobs, method, se)
+
+    def fit_groups(
+        self,
+        data: Any = None,
+        environment: Any = None,
+        *,
+        cov: Mapping | None = None,
+        nobs: Mapping | None = None,
+        method: str = "ml",
+        se: str = "normal",
+    ) -> "GroupFit":
+        """Fit the model in each environment, to test which coefficients differ between them.
+
+        Parameters
+        ----------
+        data : pandas, polars or Dask DataFrame
+        environment : column name, or one label a row
+        cov, nobs : dict
+            In place of those two: each environment's covariance matrix and number of rows.
+        method, se : str
+            As in `fit`.
+
+        Returns
+        -------
+        GroupFit
+            Maps each environment to its `Fit`, and has `params`, `differences()` and `summary()`.
+        """
+        from imp_nb.sem.groups import fit_groups
+
+        return fit_groups(self, data, environment, cov, nobs, method, se)
+
+    def repairs(self, tail: Node, head: Node) -> "pd.DataFrame":
+        """Each single assumption or new instrument that would identify the edge from `tail` to `head`.
+
+        Returns
+        -------
+        DataFrame
+            The change's `kind`, its variables, the `assumption` in words, and the repaired model's `df`.
+        """
+        from imp_nb.sem.repair import repairs
+
+        return repairs(self.identify(), (tail, head))
+
+    def assumptions(self, tail: Node, head: Node) -> "pd.DataFrame":
+        """The missing edges, any one of which would stop the edge from `tail` to `head` from being identified.
+
+        Returns
+        -------
+        DataFrame
+            The assumption's `kind`, its variables, its words, the verdict `otherwise`, and whether it is `testable`.
+        """
+        from imp_nb.sem.repair import assumptions
+
+        return assumptions(self.identify(), (tail, head))
+
     def plot(self, verdicts: bool = True, **options: Any) -> Any:
         """Draw the diagram, and return the matplotlib Axes.
 
@@ -223,12 +312,6 @@ class PathModel:
         from imp_nb.sem.plot import plot_diagram
 
         return self.identify().plot(**options) if verdicts else plot_diagram(self.source, **options)
-
-    def __getstate__(self) -> dict[str, Diagram]:
-        return {"source": self.source}  # the answers hold flint's matrices, which cannot be pickled
-
-    def __setstate__(self, state: dict[str, Diagram]) -> None:
-        self._hold(state["source"])
 
     def __repr__(self) -> str:
         def listed(items: list[str]) -> str:
