@@ -1,6 +1,7 @@
 """Accuracy of ContinuousIMPRegressor: python benchmarks/continuous_accuracy.py [simulated] [stress] [real]"""
 
 import sys
+from pathlib import Path
 
 import continuous_tasks as tasks
 import numpy as np
@@ -10,6 +11,7 @@ from sklearn.linear_model import LinearRegression
 from imp_nb import ContinuousIMPRegressor
 from imp_nb.simulate import simulate
 
+RESULTS = Path(__file__).parent / "results/continuous"
 FIRST_SEED = 100_000  # the design used seeds below 1,000
 STRESS = {
     "t noise, 3 degrees of freedom": {"tail_df": 3},
@@ -20,6 +22,12 @@ STRESS = {
     "8 predictors": {"n_predictors": 8},
     "20 predictors, dense": {"n_predictors": 20},
 }
+
+
+def store(name, table):
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    table.to_csv(RESULTS / f"{name}.csv", float_format="%.4g")
+    print(table.round(3).to_string(), "\n", flush=True)
 
 
 def compare(old, new, papers=()):
@@ -48,8 +56,8 @@ def design_7b(papers=(), **options):
 
 def simulated():
     errors, oracle, coverage = design_7b(papers=(0.1, 0.05))
-    print("Design 7-B: test MSE minus the oracle's")
-    print(errors.sub(oracle, axis=0).agg(["median", "mean", "max"]).T.round(3), f"\ncoverage {coverage:.3f}\n")
+    excess = errors.sub(oracle, axis=0).agg(["median", "mean", "max"]).T.add_suffix(" excess")
+    store("design_7b", excess.assign(coverage=pd.Series({"default": coverage})))
 
 
 def childless(response_drifts):
@@ -73,26 +81,19 @@ def stress():
         ratio = errors["default"] / errors["pooled"]
         against_pooled = {"ratio, geometric mean": np.exp(np.log(ratio).mean()), "ratio, worst": ratio.max()}
         rows[name] = {**errors.sub(oracle, axis=0).median(), **against_pooled, "coverage": coverage}
-    print(
-        "Variants of 7-B: median excess, and the default's MSE ÷ pooled\n",
-        pd.DataFrame(rows).T.round(3).to_string(),
-        "\n",
-    )
+    store("variants", pd.DataFrame(rows).T)
 
 
 def real():
     if not tasks.TABLES.is_dir():
         return print("The real tasks need the tables in ../shared.")
+    rows = {}
     for name in ("MAIN", "DEVELOPMENT", "VALIDATION", "HELD_OUT"):
-        rows = {}
         for task in getattr(tasks, name):
             errors, coverage = compare(*tasks.load(task), papers=[0.1])
-            rows[str(task)] = {**errors.drop("pooled") / errors["pooled"], "coverage": coverage}
-        table = pd.DataFrame(rows).T
-        ratios = table.drop(columns="coverage")
-        overall = pd.DataFrame({"geometric mean": np.exp(np.log(ratios).mean()), "worst": ratios.max()}).T
-        print(f"{name}: MSE ÷ pooled least squares\n", pd.concat([table, overall]).round(2).to_string(na_rep=""))
-        print(f"coverage: median {table['coverage'].median():.2f}, mean {table['coverage'].mean():.2f}\n", flush=True)
+            ratios = errors.drop("pooled") / errors["pooled"]
+            rows[str(task)] = {"list": name.lower().replace("_", " "), **ratios, "coverage": coverage}
+    store("real", pd.DataFrame.from_dict(rows, orient="index"))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import continuous_reference as dense
@@ -40,12 +41,11 @@ def against_numpy():
     sample, rows = candidates[::32], dense.Rows(*training, 0.1, reuse=False)
     each = seconds(lambda: [rows.fit(data.y, *candidate) for candidate in sample]) * len(candidates) / len(sample)
     once = seconds(lambda: dense.fit_predict(*training, data.y, *new, 0.1, np.random.default_rng(0)), 3)
-    print(f"Design 7-B in NumPy: {each:.1f} s with A formed for each candidate (the search alone, extrapolated),")
-    print(f"{once:.2f} s with A formed once for each P (the whole estimator)")
+    times = {"NumPy, A formed for each candidate": each, "NumPy, A formed once for each P": once}
     for method in ("imp", "auto"):
         ours(method, data)
-        took = seconds(lambda method=method: ours(method, data), 30)
-        print(f"  {method}: {1000 * took:.1f} ms, {each / took:,.0f}× and {once / took:,.0f}× faster")
+        times[method] = seconds(lambda method=method: ours(method, data), 30)
+    return pd.Series(times).to_frame("seconds")
 
 
 def at_size(method, rows):
@@ -63,18 +63,21 @@ def in_new_process(method, rows, **variables):
 
 
 def scaling():
-    print("8 predictors, as many new rows as training rows")
+    rows = {}
     for method in ("auto", "imp", "svc"):
-        (first, small, _), (_, large, memory) = (in_new_process(method, rows) for rows in (10_000, 100_000))
+        (first, small, _), (_, large, memory) = (in_new_process(method, n) for n in (10_000, 100_000))
         with tempfile.TemporaryDirectory() as empty:
             compiling = in_new_process(method, 200, NUMBA_CACHE_DIR=empty)[0]
-        print(f"  {method}: 10,000 rows {small:.2f} s; 100,000 {large:.2f} s (×{large / small:.1f}), {memory:.0f} MB;")
-        print(f"    import and first call {first:.1f} s, or {compiling:.1f} s when it has to compile")
+        rows[method] = [small, large, large / small, memory, first, compiling]
+    columns = ["10,000 rows", "100,000 rows", "ratio", "peak MB", "first call", "first call, compiling"]
+    return pd.DataFrame.from_dict(rows, orient="index", columns=columns)
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
         at_size(sys.argv[1], int(sys.argv[2]))
     else:
-        against_numpy()
-        scaling()
+        from continuous_accuracy import store  # not above, where it would import the estimator before it is timed
+
+        store("speed", against_numpy())
+        store("scaling", scaling())

@@ -233,15 +233,28 @@ def test_a_failed_call_leaves_the_model_and_the_data_alone():
     assert_array_equal(values, X)
 
 
-@both_methods
-def test_the_summary_names_the_relation_and_leaves_names_as_text(method):
+def test_the_summary_names_the_relation_and_leaves_names_as_text():
     names = {"child": r"<b>$\cost$"}
-    model = ContinuousIMPRegressor(method).fit(X.rename(columns=names), y, environment=u)
+    model = ContinuousIMPRegressor().fit(X.rename(columns=names), y, environment=u)
     summary = model.summary(X_new.rename(columns=names), environment=u_new)
-    assert summary.carries_over and (summary.validation["ratio"] < 1).mean() > 0.5
-    assert summary.relations["k"][0] == names["child"] and summary.novelty["rows"].sum() == len(X_new)
-    assert "&lt;b&gt;$" in summary._repr_html_() and len(model.summary().novelty) == 0
+    assert summary.carries_over and summary.relations["k"][0] == names["child"]
+    assert summary.novelty["rows"].sum() == len(X_new) and len(model.summary().novelty) == 0
+    assert "&lt;b&gt;$" in summary._repr_html_()
     summary.plot().canvas.draw()
+
+
+@both_methods
+def test_validation_equals_a_loop_by_hand(method):
+    last = ContinuousIMPRegressor(method).validate(X, y, environment=u).iloc[-1]
+    old, new = u < u[400], u >= u[400]
+    by_hand = predictions(method, X[old], y[old], u[old], X[new], u[new]), pooled(X[old], y[old], X[new])
+    assert_allclose(last[["rows", "mse", "mse_pooled"]], [new.sum(), *(mse(each, y[new]) for each in by_hand)])
+
+
+@both_methods
+def test_a_fitted_model_keeps_no_rows(method):
+    X, y, u = toy(20_000)
+    assert len(pickle.dumps(ContinuousIMPRegressor(method).fit(X, y, environment=u))) < y.nbytes / 2
 
 
 def test_the_summary_says_when_nothing_carries_over():
@@ -249,11 +262,11 @@ def test_the_summary_says_when_nothing_carries_over():
     assert not summary.carries_over and "No relation carries over" in summary
 
 
-def test_the_papers_intervals_surround_its_predictions():
-    model = ContinuousIMPRegressor("imp").fit(X, y, environment=u).adapt(X_new, environment=u_new)
-    bounds = model.predict_interval(X_new, environment=u_new)
-    assert_allclose(bounds.mean(axis=1), predictions("imp"))
-    assert 0.85 < np.mean((bounds[:, 0] < y_new) & (y_new < bounds[:, 1])) < 0.98
+def test_the_papers_estimator_lists_its_tuples_and_refuses_intervals():
+    model = ContinuousIMPRegressor("imp").fit(X, y, environment=u)
+    assert "a" in model.selected_["P"][0] and f"averages {len(model.selected_)} candidates" in model.summary()
+    with pytest.raises(ValueError, match="method='auto'"):
+        model.predict_interval(X_new, environment=u_new)
 
 
 def test_grid_search_and_routing():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ContinuousIMPRegressor']
 
-# %% ../../nbs/28b_continuous_estimator.ipynb #b6cedae7
+# %% ../../nbs/28b_continuous_estimator.ipynb #bf01e9a5
 from collections.abc import Hashable, Iterator
 from typing import Any, ClassVar, Self
 
@@ -14,12 +14,13 @@ import pandas as pd
 from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
+from ..inputs import Layout
 from .continuous_fit import ContinuousFit, Options, Stretch
-from .continuous_report import report
-from .positions import OrderedRegressor, read_training
+from .continuous_report import report, validate_forwards
+from .positions import Axis, OrderedRegressor, read_training
 from .report import Report
 
-# %% ../../nbs/28b_continuous_estimator.ipynb #9b4f741d
+# %% ../../nbs/28b_continuous_estimator.ipynb #53a79536
 class ContinuousIMPRegressor(OrderedRegressor):
     """Predict a response whose own equation drifts along time, or along any other number.
 
@@ -71,12 +72,10 @@ class ContinuousIMPRegressor(OrderedRegressor):
 
     def fit(self, X: Any, y: Any, environment: Any = None) -> Self:
         """Fit to the predictors `X` and the response `y`, with one number or timestamp a row in `environment`."""
-        if self.method not in ("auto", "imp"):
-            raise ValueError(f"method={self.method!r} is unknown. With a continuous environment, use 'auto' or 'imp'.")
-        layout, axis, *rows = read_training(X, y, environment, self.environment_column, self.allow_missing_y)
-        bandwidth = None if self.bandwidth is None else axis.fraction(self.bandwidth)
-        options = Options(self.method, bandwidth, self.n_jobs, self.random_state)
-        self._fit = ContinuousFit(rows[0], rows[1], rows[2], layout.predictors, options)
+        layout, axis, u, values, response = read_training(
+            X, y, environment, self.environment_column, self.allow_missing_y
+        )
+        self._fit = ContinuousFit.of(u, values, response, layout.predictors, self._options(axis))
         self._adapted: list[Stretch] = []
         self.bandwidth_ = self._fit.bandwidth
         self._remember(layout, axis)
@@ -89,7 +88,7 @@ class ContinuousIMPRegressor(OrderedRegressor):
         stretches overlap, the latest counts. Rows outside them are still predicted from each other.
         """
         u, values, _ = self._read_new(X, environment)
-        new = self._fit.stretch(u, values, intervals=True)
+        new = self._fit.stretch(u, values)
         self._adapted = [new, *(old for old in self._adapted if old.first < new.first or old.last > new.last)]
         return self
 
@@ -97,17 +96,20 @@ class ContinuousIMPRegressor(OrderedRegressor):
         """Predict the rows of `X`, whose numbers or timestamps are in `environment`."""
         u, values, restore = self._read_new(X, environment)
         predicted = np.empty(len(u))
-        for rows, stretch in self._stretches(u, values, intervals=False):
+        for rows, stretch in self._stretches(u, values):
             predicted[rows] = stretch.predict(u[rows], values[rows])
         return predicted[restore]
 
     def predict_interval(self, X: Any, environment: Any = None, level: float = 0.9) -> np.ndarray:
-        """Intervals, of shape (n, 2), that should hold the share `level` of the responses. Otherwise as `predict`."""
+        """Intervals, of shape (n, 2), that should hold the share `level` of the responses. Otherwise as `predict`.
+
+        Only the default method gives them.
+        """
         if not 0 < level < 1:
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, but is {level!r}.")
         u, values, restore = self._read_new(X, environment)
         bounds = np.empty((len(u), 2))
-        for rows, stretch in self._stretches(u, values, intervals=True):
+        for rows, stretch in self._stretches(u, values):
             margin = ndtri((1 + level) / 2) * stretch.deviation(u[rows], values[rows])
             bounds[rows] = stretch.predict(u[rows], values[rows])[:, None] + np.outer(margin, [-1, 1])
         return bounds[restore]
@@ -120,13 +122,39 @@ class ContinuousIMPRegressor(OrderedRegressor):
         check_is_fitted(self)
         return report(self._fit, self._axis, None if X is None else self._read_new(X, environment)[:2])
 
+    def validate(self, X: Any, y: Any, environment: Any = None) -> pd.DataFrame:
+        """Replay the past: predict each of the last three fifths of these rows from the rows before it.
+
+        The arguments are those of `fit`, and the estimator is left as it is. The table has each stretch's mean
+        squared error beside that of pooled least squares.
+        """
+        layout, axis, u, values, response = read_training(
+            X, y, environment, self.environment_column, self.allow_missing_y
+        )
+        return validate_forwards(axis, u, values, response, layout.predictors, self._options(axis))
+
     @property
     def selected_(self) -> pd.DataFrame:
         """The relations that carry the prediction."""
         check_is_fitted(self)
         return self._fit.relations()
 
-    def _stretches(self, u: np.ndarray, X: np.ndarray, intervals: bool) -> Iterator[tuple[np.ndarray, Stretch]]:
+    def _stored_state(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        return {"layout": self._layout, "axis": self._axis, "fit": self._fit, "adapted": self._adapted}
+
+    def _restore(self, layout: Layout, axis: Axis, fit: ContinuousFit, adapted: list[Stretch]) -> Self:
+        self._fit, self._adapted, self.bandwidth_ = fit, adapted, fit.bandwidth
+        self._remember(layout, axis)
+        return self
+
+    def _options(self, axis: Axis) -> Options:
+        if self.method not in ("auto", "imp"):
+            raise ValueError(f"method={self.method!r} is unknown. With a continuous environment, use 'auto' or 'imp'.")
+        bandwidth = None if self.bandwidth is None else axis.fraction(self.bandwidth)
+        return Options(self.method, bandwidth, self.n_jobs, self.random_state)
+
+    def _stretches(self, u: np.ndarray, X: np.ndarray) -> Iterator[tuple[np.ndarray, Stretch]]:
         left = np.ones(len(u), dtype=bool)
         for stretch in self._adapted:
             rows = left & (stretch.first <= u) & (u <= stretch.last)
@@ -134,4 +162,4 @@ class ContinuousIMPRegressor(OrderedRegressor):
                 yield rows, stretch
                 left &= ~rows
         if left.any():
-            yield left, self._fit.stretch(u[left], X[left], intervals)
+            yield left, self._fit.stretch(u[left], X[left])

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['PAPER_BANDWIDTH', 'SPARE_ROWS', 'standardised', 'Stretch', 'Options', 'ContinuousFit']
 
-# %% ../../nbs/28_continuous_fit.ipynb #6360f347
+# %% ../../nbs/28_continuous_fit.ipynb #6cd3fc3b
 import warnings
 from collections.abc import Hashable, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +20,7 @@ from .smoother import DriftingLine
 from .training import ROWS_TO_BE_STUCK, Scaling, some
 from ..moments import moments_of
 
-# %% ../../nbs/28_continuous_fit.ipynb #ae2efe75
+# %% ../../nbs/28_continuous_fit.ipynb #5e07a92a
 def standardised(scaling: Scaling, X: np.ndarray) -> np.ndarray:
     """The columns of `X` that `scaling` keeps, centred and scaled."""
     return (X.take(scaling.kept, axis=1) - scaling.centre[:-1]) / scaling.scale[:-1]
@@ -34,7 +33,6 @@ class Stretch(NamedTuple):
     last: float
     scaling: Scaling
     line: DriftingLine | DriftForecast
-    default: DriftForecast | None
 
     def predict(self, u: np.ndarray, X: np.ndarray) -> np.ndarray:
         """Predictions for the rows `X` at the sorted positions `u`."""
@@ -42,12 +40,11 @@ class Stretch(NamedTuple):
 
     def deviation(self, u: np.ndarray, X: np.ndarray) -> np.ndarray:
         """The standard deviations of their errors."""
-        assert self.default is not None
-        X = standardised(self.scaling, X)
-        gap = 0 if self.line is self.default else self.line(u, X) - self.default(u, X)
-        return self.scaling.scale[-1] * np.sqrt(self.default.variance(u, X) + gap**2)
+        if not isinstance(self.line, DriftForecast):
+            raise ValueError("The paper's continuous estimator gives no intervals. Fit with method='auto'.")
+        return self.scaling.scale[-1] * np.sqrt(self.line.variance(u, standardised(self.scaling, X)))
 
-# %% ../../nbs/28_continuous_fit.ipynb #8b0b603f
+# %% ../../nbs/28_continuous_fit.ipynb #2dd6eb37
 PAPER_BANDWIDTH = 0.1
 SPARE_ROWS = 10  # beyond one for each predictor
 
@@ -61,23 +58,38 @@ class Options(NamedTuple):
     random_state: Any = 0
 
 
-class ContinuousFit:
-    """One method, fitted.
+def _search(u: np.ndarray, X: np.ndarray, y: np.ndarray, bandwidth: float, options: Options) -> Average:
+    # Ties are put in order by content, so that shuffling the rows cannot change the resamples.
+    order = slice(None) if np.diff(u).all() else np.lexsort([*X.T, y, u])
+    sample = Sample(u, X[order], y[order], bandwidth)
+    return Average.of(sample, select(sample, np.random.default_rng(options.random_state), options.n_jobs))
 
-    Parameters
-    ----------
-    u : ndarray of shape (n,)
-        Positions from 0 to 1, ascending.
-    X, y : ndarray of shape (n, d) and (n,)
-        The training rows. `y` is NaN in unlabelled ones.
-    names : sequence
-        The names of the columns of `X`.
-    options : Options
-    """
 
-    def __init__(
-        self, u: np.ndarray, X: np.ndarray, y: np.ndarray, names: Sequence[Hashable], options: Options
-    ) -> None:
+class ContinuousFit(NamedTuple):
+    """One method, fitted."""
+
+    names: list[Hashable]
+    rows: int
+    scaling: Scaling
+    bandwidth: float
+    model: Average | DriftModel
+
+    @classmethod
+    def of(
+        cls, u: np.ndarray, X: np.ndarray, y: np.ndarray, names: Sequence[Hashable], options: Options
+    ) -> "ContinuousFit":
+        """Fit to the training rows.
+
+        Parameters
+        ----------
+        u : ndarray of shape (n,)
+            Positions from 0 to 1, ascending.
+        X, y : ndarray of shape (n, d) and (n,)
+            `y` is NaN in unlabelled rows.
+        names : sequence
+            The names of the columns of `X`.
+        options : Options
+        """
         labelled = ~np.isnan(y)
         if labelled.sum() < (needed := len(names) + SPARE_ROWS):
             raise ValueError(
@@ -89,57 +101,45 @@ class ContinuousFit:
         moments = moments_of(X[labelled], y[labelled], np.zeros(labelled.sum(), np.intp), 1)
         if not (finite := np.isfinite(np.diag(moments.scatter[0]))).all():
             raise ValueError(f"Column {[*names, 'y'][np.argmin(finite)]!r} is too large to square. Rescale it.")
-        self.scaling = Scaling.of(moments)
-        if not len(self.scaling.kept):
+        scaling = Scaling.of(moments)
+        if not len(scaling.kept):
             raise ValueError(f"Every predictor is constant: {some(names)}. Pass at least one that varies.")
-        self.u, self.X, self.y, self.names, self.options = u, X, y, names, options
-        self.used = [names[j] for j in self.scaling.kept]
-        self.paper: Average | None = None
+        X, y = standardised(scaling, X), (y - scaling.centre[-1]) / scaling.scale[-1]
         if options.method == "imp":
-            self.bandwidth = options.bandwidth or PAPER_BANDWIDTH
-            self.paper = self._search()
-        else:
-            self.bandwidth = self.default.reading.bandwidth
+            bandwidth = options.bandwidth or PAPER_BANDWIDTH
+            return cls(list(names), len(u), scaling, bandwidth, _search(u, X, y, bandwidth, options))
+        model = DriftModel.of(u, X, y, options.bandwidth, options.n_jobs)
+        return cls(list(names), len(u), scaling, model.reading.bandwidth, model)
 
-    def _standard(self) -> tuple[np.ndarray, np.ndarray]:
-        return standardised(self.scaling, self.X), (self.y - self.scaling.centre[-1]) / self.scaling.scale[-1]
+    @property
+    def used(self) -> list[Hashable]:
+        """The names of the columns that are kept."""
+        return [self.names[j] for j in self.scaling.kept]
 
-    def _search(self) -> Average:
-        X, y = self._standard()
-        # Ties are put in order by content, so that shuffling the rows cannot change the resamples.
-        order = slice(None) if np.diff(self.u).all() else np.lexsort([*X.T, y, self.u])
-        sample = Sample(self.u, X[order], y[order], self.bandwidth)
-        return Average.of(sample, select(sample, np.random.default_rng(self.options.random_state), self.options.n_jobs))
-
-    @cached_property
-    def default(self) -> DriftModel:
-        """The default method's model. The paper's estimator needs it only for intervals and summaries."""
-        return DriftModel(self.u, *self._standard(), self.options.bandwidth, self.options.n_jobs)
-
-    def stretch(self, u: np.ndarray, X: np.ndarray, intervals: bool = False) -> Stretch:
-        """The predictor for the new rows `X` at the sorted positions `u`, and for their `intervals` if need be."""
+    def stretch(self, u: np.ndarray, X: np.ndarray) -> Stretch:
+        """The predictor for the new rows `X` at the sorted positions `u`."""
         X = standardised(self.scaling, X)
         if len(u) >= ROWS_TO_BE_STUCK and (stuck := [self.used[j] for j in np.flatnonzero(np.ptp(X, axis=0) == 0)]):
             warnings.warn(
                 f"The columns {some(stuck)} are constant in the new rows, but varied in training.", stacklevel=4
             )
-        if self.paper is None:
-            forecast = self.default.forecast(u, X)
-            return Stretch(u[0], u[-1], self.scaling, forecast, forecast)
-        default = self.default.forecast(u, X) if intervals else None
-        return Stretch(u[0], u[-1], self.scaling, self.paper.for_rows(u, X, self.bandwidth), default)
+        if isinstance(self.model, Average):
+            return Stretch(u[0], u[-1], self.scaling, self.model.for_rows(u, X, self.bandwidth))
+        return Stretch(u[0], u[-1], self.scaling, self.model.forecast(u, X))
 
     def feature_names(self) -> list[Hashable]:
-        """The names of the default's features: a column's own, unless the feature blends several."""
-        members = [np.flatnonzero(weights) for weights in self.default.features.T]
+        """The names of the features that the model works with: a column's own, unless a feature blends several."""
+        if isinstance(self.model, Average):
+            return self.used
+        members = [np.flatnonzero(weights) for weights in self.model.training.features.weights.T]
         return [self.used[used[0]] if len(used) == 1 else f"(blend {j + 1})" for j, used in enumerate(members)]
 
     def relations(self, reading: Reading | None = None) -> pd.DataFrame:
         """The relations that carry the prediction, for the rows of `reading` or else for the training rows."""
-        if self.paper is not None:
-            table = self.paper.table(self.used, self.scaling.scale)
+        if isinstance(self.model, Average):
+            table = self.model.table(self.used, self.scaling.scale)
             return table.assign(weight=1 / len(table))
-        shares, equations = (reading or self.default.reading).verdict.shares, self.default.equations
+        shares, equations = (reading or self.model.reading).verdict.shares, self.model.training.equations
         order = np.argsort(-shares)[: max(np.count_nonzero(shares > 1e-3), 1)]
         candidates = []
         for k, members in zip(equations.target[order], equations.sets[equations.set_of[order], :-1], strict=True):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_PREDICTORS', 'Family', 'all_families', 'Fits', 'Sample', 'select', 'Average']
 
-# %% ../../nbs/23_continuous_search.ipynb #8c50656e
+# %% ../../nbs/23_continuous_search.ipynb #b722dbc6
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
@@ -15,8 +15,7 @@ import numpy as np
 import pandas as pd
 
 from .selection import QUANTILE, RESAMPLES
-from .smoother import EXACT_POSITIONS, KNOTS_PER_BANDWIDTH, DriftingLine, Smoother
-from ..parallel import spread
+from .smoother import EXACT_POSITIONS, KNOTS_PER_BANDWIDTH, DriftingLine, Smoother, for_each
 
 # %% ../../nbs/23_continuous_search.ipynb #6fbe3567
 MAX_PREDICTORS = 10
@@ -187,13 +186,12 @@ def _bootstrap(sample: Sample, candidate: Family, rng: np.random.Generator) -> I
         stacked = np.concatenate(blocks, axis=2)
         yield _fit_family(candidate, stacked.mT @ stacked / sizes[0], scatter)
 
-# %% ../../nbs/23_continuous_search.ipynb #4fd310ca
+# %% ../../nbs/23_continuous_search.ipynb #109bd51f
 def select(sample: Sample, rng: np.random.Generator, n_jobs: int | None = -1) -> list[Family]:
     """The candidates that pass both cutoffs on `sample`, with resamples drawn from `rng`, on `n_jobs` threads."""
     families = all_families(sample.d)
-    workers = n_jobs if len(sample.u) * len(families) > 100_000 else 1
-    scores = spread(lambda family: sample.fit(family)[:2], [(family,) for family in families], workers, "Searching")
-    matching, prediction = np.hstack(list(scores))
+    scores = for_each(lambda family: sample.fit(family)[:2], families, len(sample.u), n_jobs, "Searching")
+    matching, prediction = np.hstack(scores)
     starts = np.cumsum([0, *(len(family.k) for family in families)])
 
     kept = prediction <= np.median(prediction)

@@ -6,15 +6,14 @@
 __all__ = ['STEP', 'KNOTS', 'MOST_VARYING', 'varying_columns', 'Setting', 'learn_settings', 'Denoiser', 'all_gains',
            'best_denoiser']
 
-# %% ../../nbs/25_denoising.ipynb #37ae3f3a
+# %% ../../nbs/25_denoising.ipynb #bed07cea
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .smoother import Curves, Smoother, bandwidth_ladder
+from .smoother import Curves, Smoother, bandwidth_ladder, for_each
 from .svc import profile_least_squares
-from ..parallel import spread
 
 # %% ../../nbs/25_denoising.ipynb #10d554bb
 STEP = 1.6  # between bandwidths
@@ -40,7 +39,7 @@ def varying_columns(u: np.ndarray, X: np.ndarray, y: np.ndarray, bandwidth: floa
         least = lowest
     return found
 
-# %% ../../nbs/25_denoising.ipynb #6ce7d960
+# %% ../../nbs/25_denoising.ipynb #45f14e09
 class Setting(NamedTuple):
     """One way to smooth, and what it left of the training rows."""
 
@@ -91,7 +90,7 @@ def learn_settings(
             settings.append(Setting(bandwidth, order[:p], order[p:], cross, regression, leverage.mean()))
         return settings
 
-    return list(spread(at, [(float(h),) for h in ladder], n_jobs if len(u) > 20_000 else 1, "Smoothing"))
+    return for_each(at, ladder.tolist(), len(u), n_jobs, "Smoothing")
 
 # %% ../../nbs/25_denoising.ipynb #7c5ab288
 class Denoiser(NamedTuple):

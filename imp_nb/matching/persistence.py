@@ -50,19 +50,34 @@ def lingering_error(positions: np.ndarray, errors: np.ndarray, at: np.ndarray) -
     mean = weights @ means
     return Lingering(mean, weights @ (scale[:, None] * unexplained + (means - mean) ** 2))
 
-# %% ../../nbs/26_persistence.ipynb #dae2fb6c
-class LookAlikes:
-    """The errors of training windows, from the `windows`' moments of the predictors and, last, of the error."""
+# %% ../../nbs/26_persistence.ipynb #e3b18436
+def _steadied(windows: Moments, typical: np.ndarray) -> Shapes:
+    """The means and covariances of the first columns of `windows`, as if each had a few `typical` rows more."""
+    d, rows = len(typical), 2 * len(typical) + 2
+    return Shapes(
+        windows.mean[:, :d], (windows.scatter[:, :d, :d] + rows * typical) / (windows.count[:, None, None] + rows - 1)
+    )
 
-    def __init__(self, windows: Moments) -> None:
+
+class LookAlikes(NamedTuple):
+    """What the training windows look like, and the weights that turn similarities into an expected error."""
+
+    typical: np.ndarray  # the covariance within a window
+    known: Shapes
+    reach: float
+    weights: np.ndarray  # [window, level then slopes]
+
+    @classmethod
+    def of(cls, windows: Moments) -> "LookAlikes":
+        """Learn from the training `windows`' moments of the predictors and, last, of the error."""
         count, d = windows.count, windows.mean.shape[1] - 1
-        self.typical = windows.scatter.sum(axis=0)[:d, :d] / count.sum() + 1e-9 * np.eye(d)
-        self.known = self.shapes(windows.columns(range(d)))
-        between = distances(self.known, self.known)
-        self.reach = reach_of(between, count, d)
-        similarity, noise = np.exp(-between / self.reach), windows.scatter[:, d, d] / count**2 + 1e-30
+        typical = windows.scatter.sum(axis=0)[:d, :d] / count.sum() + 1e-9 * np.eye(d)
+        known = _steadied(windows, typical)
+        between = distances(known, known)
+        reach = reach_of(between, count, d)
+        similarity, noise = np.exp(-between / reach), windows.scatter[:, d, d] / count**2 + 1e-30
         level, products = windows.mean[:, d], windows.scatter[:, d, :d] / count[:, None]
-        slopes = np.linalg.solve(self.known.covariance, products[..., None])[..., 0]
+        slopes = np.linalg.solve(known.covariance, products[..., None])[..., 0]
         sizes = np.sum(slopes * products, axis=1)
 
         def weights(rows: np.ndarray) -> np.ndarray:
@@ -75,17 +90,16 @@ class LookAlikes:
             if len(far := np.flatnonzero(np.abs(every - e) > 1)):
                 guess = similarity[e, far] @ weights(far)
                 agreement += guess[0] * level[e] + guess[1:] @ products[e]
-                size += guess[0] ** 2 + guess[1:] @ self.known.covariance[e] @ guess[1:]
-        self.weights = np.clip(agreement / size, 0, 1) * weights(every)
+                size += guess[0] ** 2 + guess[1:] @ known.covariance[e] @ guess[1:]
+        return cls(typical, known, reach, np.clip(agreement / size, 0, 1) * weights(every))
 
-    def shapes(self, windows: Moments) -> Shapes:
-        """The means and covariances of `windows`, each steadied by a few typical rows."""
-        rows = 2 * len(self.typical) + 2
-        return Shapes(windows.mean, (windows.scatter + rows * self.typical) / (windows.count[:, None, None] + rows - 1))
+    def distances(self, windows: Moments) -> np.ndarray:
+        """The distance from each of the new `windows` to each training window."""
+        return distances(_steadied(windows, self.typical), self.known)
 
     def correction(self, positions: np.ndarray, windows: Moments) -> Curves:
         """The expected error, as curves for all predictors, around new `windows` at `positions`."""
-        similarity = np.exp(-distances(self.shapes(windows), self.known) / self.reach)
+        similarity = np.exp(-self.distances(windows) / self.reach)
         lines = similarity @ self.weights
         lines[:, 0] -= np.sum(lines[:, 1:] * windows.mean, axis=1)
         return Curves(positions, lines[:, :, None])

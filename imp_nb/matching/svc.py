@@ -19,7 +19,7 @@ from .positions import OrderedRegressor, read_training
 from .smoother import Curves, Smoother, bandwidth_ladder
 from ..moments import independent_columns, moments_of
 
-# %% ../../nbs/22_svc_profile_likelihood.ipynb #fe6544fd
+# %% ../../nbs/22_svc_profile_likelihood.ipynb #c71de8d4
 class Profile(NamedTuple):
     """Equation 46, and what it leaves over."""
 
@@ -37,7 +37,8 @@ def profile_least_squares(smoother: Smoother, W: Sequence[int], Z: Sequence[int]
     """Regress the column `response` of `smoother` on `W`, with varying coefficients, and `Z`, with constant ones."""
     rough, leverage = smoother.residuals(W, [*Z, response])
     rough_Z, scale = rough[:, :-1], smoother.scale[list(Z)]
-    beta = np.linalg.lstsq(rough_Z / scale, rough[:, -1])[0] / scale
+    products = rough_Z.T @ rough / scale[:, None]
+    beta = np.linalg.lstsq(products[:, :-1] / scale, products[:, -1])[0] / scale
     return Profile(beta, rough_Z, rough[:, -1] - rough_Z @ beta, leverage)
 
 # %% ../../nbs/22_svc_profile_likelihood.ipynb #d5628aba
