@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 import continuous_reference as dense
@@ -34,6 +35,7 @@ def ours(method, data):
     model.fit(data.X, data.y, environment=data.environment).predict(data.X_new, environment=data.environment_new)
 
 
+@threadpool_limits.wrap(1)  # the baseline's small products are fastest on one thread
 def against_numpy():
     data = simulate("7-B", 100_000)
     training, new = (data.environment, data.X), (data.environment_new, data.X_new)
@@ -52,7 +54,7 @@ def at_size(method, rows):
     """Runs in a process of its own, so that the peak memory is this job's."""
     first = seconds(lambda: ours(method, simulate("7-B", 0)))
     data = simulate("7-B", 100_000, n_predictors=8, n_rows=rows, n_new_rows=rows)
-    took = seconds(lambda: ours(method, data), 3 if rows <= 10_000 else 1)
+    took = seconds(lambda: ours(method, data), 3)
     print(first, took, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
 
 

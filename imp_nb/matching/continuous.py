@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['ContinuousIMPRegressor']
 
-# %% ../../nbs/28b_continuous_estimator.ipynb #bf01e9a5
+# %% ../../nbs/28b_continuous_estimator.ipynb #a6f48ede
 from collections.abc import Hashable, Iterator
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from .continuous_report import report, validate_forwards
 from .positions import Axis, OrderedRegressor, read_training
 from .report import Report
 
-# %% ../../nbs/28b_continuous_estimator.ipynb #53a79536
+# %% ../../nbs/28b_continuous_estimator.ipynb #1e84381b
 class ContinuousIMPRegressor(OrderedRegressor):
     """Predict a response whose own equation drifts along time, or along any other number.
 
@@ -55,8 +55,6 @@ class ContinuousIMPRegressor(OrderedRegressor):
         As in scikit-learn. They include `environment_column`.
     """
 
-    __metadata_request__predict_interval: ClassVar = {"environment": True}
-
     def __init__(
         self,
         method: str = "auto",
@@ -88,7 +86,7 @@ class ContinuousIMPRegressor(OrderedRegressor):
         stretches overlap, the latest counts. Rows outside them are still predicted from each other.
         """
         u, values, _ = self._read_new(X, environment)
-        new = self._fit.stretch(u, values)
+        new = self._fit.stretch(u, values, self.n_jobs)
         self._adapted = [new, *(old for old in self._adapted if old.first < new.first or old.last > new.last)]
         return self
 
@@ -162,4 +160,4 @@ class ContinuousIMPRegressor(OrderedRegressor):
                 yield rows, stretch
                 left &= ~rows
         if left.any():
-            yield left, self._fit.stretch(u[left], X[left])
+            yield left, self._fit.stretch(u[left], X[left], self.n_jobs)

@@ -44,7 +44,7 @@ class Stretch(NamedTuple):
             raise ValueError("The paper's continuous estimator gives no intervals. Fit with method='auto'.")
         return self.scaling.scale[-1] * np.sqrt(self.line.variance(u, standardised(self.scaling, X)))
 
-# %% ../../nbs/28_continuous_fit.ipynb #2dd6eb37
+# %% ../../nbs/28_continuous_fit.ipynb #f7c93dad
 PAPER_BANDWIDTH = 0.1
 SPARE_ROWS = 10  # beyond one for each predictor
 
@@ -116,8 +116,8 @@ class ContinuousFit(NamedTuple):
         """The names of the columns that are kept."""
         return [self.names[j] for j in self.scaling.kept]
 
-    def stretch(self, u: np.ndarray, X: np.ndarray) -> Stretch:
-        """The predictor for the new rows `X` at the sorted positions `u`."""
+    def stretch(self, u: np.ndarray, X: np.ndarray, n_jobs: int | None = 1) -> Stretch:
+        """The predictor for the new rows `X` at the sorted positions `u`, found on `n_jobs` threads."""
         X = standardised(self.scaling, X)
         if len(u) >= ROWS_TO_BE_STUCK and (stuck := [self.used[j] for j in np.flatnonzero(np.ptp(X, axis=0) == 0)]):
             warnings.warn(
@@ -125,7 +125,7 @@ class ContinuousFit(NamedTuple):
             )
         if isinstance(self.model, Average):
             return Stretch(u[0], u[-1], self.scaling, self.model.for_rows(u, X, self.bandwidth))
-        return Stretch(u[0], u[-1], self.scaling, self.model.forecast(u, X))
+        return Stretch(u[0], u[-1], self.scaling, self.model.forecast(u, X, n_jobs))
 
     def feature_names(self) -> list[Hashable]:
         """The names of the features that the model works with: a column's own, unless a feature blends several."""

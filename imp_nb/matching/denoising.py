@@ -15,13 +15,13 @@ import numpy as np
 from .smoother import Curves, Smoother, bandwidth_ladder, for_each
 from .svc import profile_least_squares
 
-# %% ../../nbs/25_denoising.ipynb #10d554bb
+# %% ../../nbs/25_denoising.ipynb #8f45152a
 STEP = 1.6  # between bandwidths
 KNOTS = 6  # per bandwidth: enough to compare bandwidths
 MOST_VARYING = 6
 
 
-def varying_columns(u: np.ndarray, X: np.ndarray, y: np.ndarray, bandwidth: float) -> list[int]:
+def varying_columns(u: np.ndarray, X: np.ndarray, y: np.ndarray, bandwidth: float, n_jobs: int | None = 1) -> list[int]:
     """Columns of `X` whose coefficients for `y` may vary along the sorted positions `u`, the likeliest first."""
     d = X.shape[1]
     smoother = Smoother(u, np.column_stack([X, y]), bandwidth, d, most=min(d, MOST_VARYING), knots_per_bandwidth=KNOTS)
@@ -32,14 +32,16 @@ def varying_columns(u: np.ndarray, X: np.ndarray, y: np.ndarray, bandwidth: floa
     found: list[int] = []
     least = error(found)
     while len(found) < min(d - 1, MOST_VARYING):
-        lowest, column = min((error([*found, j]), j) for j in range(d) if j not in found)
+        offered = [j for j in range(d) if j not in found]
+        errors = for_each(error, [[*found, j] for j in offered], len(u), n_jobs, "Finding what varies")
+        lowest, column = min(zip(errors, offered, strict=True))
         found.append(column)
         if lowest > 0.99 * least:
             break
         least = lowest
     return found
 
-# %% ../../nbs/25_denoising.ipynb #45f14e09
+# %% ../../nbs/25_denoising.ipynb #7cea0b7c
 class Setting(NamedTuple):
     """One way to smooth, and what it left of the training rows."""
 
@@ -76,7 +78,8 @@ def learn_settings(
     table = np.column_stack([X, y])[labelled]
     ladder = bandwidth_ladder(u, 8, STEP) if bandwidth is None else np.array([bandwidth])
     middling = np.median(bandwidth_ladder(u[labelled], 8, STEP)[-9:]) if bandwidth is None else bandwidth
-    found = [columns[j] for j in varying_columns(u[labelled], table[:, columns], table[:, -1], float(middling))]
+    varying = varying_columns(u[labelled], table[:, columns], table[:, -1], float(middling), n_jobs)
+    found = [columns[j] for j in varying]
     order = (*found, *(j for j in columns if j not in found))
     smoothed = X.take(order, axis=1)
 
@@ -92,7 +95,7 @@ def learn_settings(
 
     return for_each(at, ladder.tolist(), len(u), n_jobs, "Smoothing")
 
-# %% ../../nbs/25_denoising.ipynb #7c5ab288
+# %% ../../nbs/25_denoising.ipynb #75f398cb
 class Denoiser(NamedTuple):
     """δ·r as a function of new rows: δ·Z minus its smooth parts."""
 
@@ -111,28 +114,33 @@ def _gain(rough: np.ndarray, leverage: float, setting: Setting, proxy: np.ndarra
 
 
 def all_gains(
-    settings: list[list[Setting]], proxy: np.ndarray, u: np.ndarray, X: np.ndarray
+    settings: list[list[Setting]], proxy: np.ndarray, u: np.ndarray, X: np.ndarray, n_jobs: int | None
 ) -> list[tuple[float, Setting]]:
     """The estimated gain of each of `settings` for `proxy`, on the new rows `X` at the sorted positions `u`."""
-    error, gains = np.append(proxy, -1), []
-    for row in settings:
-        W = row[-1].W
+    error = np.append(proxy, -1)
+
+    def at(row: list[Setting]) -> list[tuple[float, Setting]]:
+        W, gains = row[-1].W, []
         readings = [X[:, setting.Z] @ (setting.regression @ error) for setting in row]
         smoother = Smoother(u, np.column_stack([X[:, W], *readings]), row[0].bandwidth, len(W), None, KNOTS)
         for p, setting in enumerate(row):
             rough, leverage = smoother.residuals(range(p), [len(W) + p])
             gains.append((_gain(rough[:, 0], leverage.mean(), setting, proxy)[0], setting))
-    return gains
+        return gains
+
+    return [pair for pairs in for_each(at, settings, len(u), n_jobs, "Choosing a bandwidth") for pair in pairs]
 
 
-def best_denoiser(settings: list[list[Setting]], proxy: np.ndarray, u: np.ndarray, X: np.ndarray) -> Denoiser:
+def best_denoiser(
+    settings: list[list[Setting]], proxy: np.ndarray, u: np.ndarray, X: np.ndarray, n_jobs: int | None = 1
+) -> Denoiser:
     """The denoiser with the largest estimated gain. Arguments as for `all_gains`."""
     plans = [(1.0, 1)]
     if len(settings) > 1:  # the bandwidth is ours to choose, and denser rows can bear a narrower one
         narrower = [h for h in bandwidth_ladder(u, 8, STEP) if h < settings[-1][0].bandwidth / 1.01][:3]
         settings = settings + [[setting._replace(bandwidth=h) for setting in settings[-1]] for h in narrower]
         plans += [(STEP, 2), (STEP**2, 2)]
-    setting = max(all_gains(settings, proxy, u, X), key=lambda pair: pair[0])[1]
+    setting = max(all_gains(settings, proxy, u, X, n_jobs), key=lambda pair: pair[0])[1]
     error, W, p = np.append(proxy, -1), X[:, setting.W], len(setting.W)
     delta, options = setting.regression @ error, []
     for widening, passes in plans:

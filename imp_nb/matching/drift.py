@@ -89,7 +89,7 @@ class DriftForecast(NamedTuple):
         spread = np.sum(design @ self.coefficient_error * design, axis=1)
         return self.noise + spread + self.lingering_variance(u, X[:, :0])[:, 0]
 
-# %% ../../nbs/27_drift_model.ipynb #6e8d0cda
+# %% ../../nbs/27_drift_model.ipynb #59bfd8f1
 def denoised(proxy: np.ndarray, denoiser: Denoiser) -> DriftingLine:
     """g·X − δ·r, for the coefficients g in `proxy`."""
     constant = np.append(0, proxy)
@@ -164,15 +164,15 @@ class DriftModel(NamedTuple):
         reading = Reading(verdict, taken, denoiser.setting.bandwidth, denoiser.setting.W)
         return cls(window_rows, training, settings, look_alikes, reading)
 
-    def forecast(self, u: np.ndarray, X: np.ndarray) -> DriftForecast:
-        """The predictor for the new rows `X`, scaled as in training, at the sorted positions `u`."""
+    def forecast(self, u: np.ndarray, X: np.ndarray, n_jobs: int | None = 1) -> DriftForecast:
+        """The predictor for new rows `X`, scaled as in training, at the sorted positions `u`, on `n_jobs` threads."""
         training, features = self.training, self.training.features
         inside_features = 0 if features.error is None else np.sum(X.T @ X * features.error) / len(u)
         X = X @ features.weights
         positions, new = window_moments(u, X, self.window_rows)
         verdict, step, taken = training.weigh(new)
         proxy = training.pooled + taken * step
-        denoiser = best_denoiser(self.settings, proxy, u, X)
+        denoiser = best_denoiser(self.settings, proxy, u, X, n_jobs)
         setting, residual = denoiser.setting, np.append(-proxy, 1)
         knots = np.unique(np.r_[np.quantile(u, np.linspace(0, 1, 65)), np.clip(training.positions, u[0], u[-1])])
         forecasts = lingering_error(training.positions, training.windows.mean @ residual, knots)
