@@ -100,7 +100,7 @@ def main():
         if arguments.backend == "dask":
             from dask.distributed import Client
 
-            stack.enter_context(Client(threads_per_worker=1, dashboard_address=None))
+            stack.enter_context(Client(threads_per_worker=1, dashboard_address="127.0.0.1:0"))
         stack.enter_context(joblib.parallel_config(backend=arguments.backend))
         results = the_papers(size) | our_own(size) | real_data(size)
     seconds = round(time.perf_counter() - start)

@@ -27,7 +27,7 @@ def test_joblibs_back_ends_agree(backend):
 def test_dask_agrees():
     distributed = pytest.importorskip("dask.distributed")
     expected = shares(1)
-    with distributed.Client(processes=False, dashboard_address=None), joblib.parallel_config(backend="dask"):
+    with distributed.Client(processes=False, dashboard_address="127.0.0.1:0"), joblib.parallel_config(backend="dask"):
         pd.testing.assert_frame_equal(shares(-1), expected)
 
 

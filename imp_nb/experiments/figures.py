@@ -74,7 +74,7 @@ def conditions_table(shares: pd.DataFrame, design: str) -> pd.DataFrame:
             rows[method, source] = [*cells, "" if source == "paper" else f"{gap:.3f}"]
     return pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows), [*_HEADINGS[design], "largest gap"])
 
-# %% ../../nbs/45a_paper_figures.ipynb #de29d465
+# %% ../../nbs/45a_paper_figures.ipynb #a0dbdc8a
 _COLOURS = {"auto": "tab:green", "IMP": "tab:red", "IMP_inv": "tab:orange", "oracle": "white"}
 
 
@@ -117,6 +117,9 @@ def plot_tuples(points: pd.DataFrame) -> "Figure":
         ax.loglog(part["training"], part["new"], ".", color=colour, markersize=3, alpha=0.5)
         ends = [points["training"].min() / 1.5, points["training"].max() * 1.5]
         ax.plot(ends, ends, "k--", linewidth=0.8, label="Equal errors")
+        ticks = [tick for tick in (0.1, 0.3, 1, 3, 10, 30, 100) if ends[0] <= tick <= ends[1]]
+        ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        ax.set_xticks([], minor=True)
         ax.set(title=f"Figure 8: {title.lower()} tuples", xlabel="MSE in training")
     axes[0].set_ylabel("MSE in the new environments")
     axes[0].legend()
