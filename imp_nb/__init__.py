@@ -9,7 +9,7 @@ __all__ = []
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-# %% ../nbs/09_package.ipynb #b9b508a5
+# %% ../nbs/09_package.ipynb #7ecd5c49
 if TYPE_CHECKING:  # for editors and type checkers
     from imp_nb.guide import MatchingGuide as MatchingGuide
     from imp_nb.matching.changes import what_changed as what_changed
@@ -18,8 +18,10 @@ if TYPE_CHECKING:  # for editors and type checkers
     from imp_nb.matching.scores import matching_scores as matching_scores
     from imp_nb.matching.transformer import MatchedModules as MatchedModules
     from imp_nb.sem.model import PathModel as PathModel
+    from imp_nb.storage import load as load
+    from imp_nb.storage import save as save
 
-# %% ../nbs/09_package.ipynb #06bad1d1
+# %% ../nbs/09_package.ipynb #637887f4
 _HOMES = {
     "IMPRegressor": "matching.estimator",
     "ContinuousIMPRegressor": "matching.continuous",
@@ -28,6 +30,8 @@ _HOMES = {
     "what_changed": "matching.changes",
     "PathModel": "sem.model",
     "MatchingGuide": "guide",
+    "save": "storage",
+    "load": "storage",
 }
 __all__ = list(_HOMES)
 

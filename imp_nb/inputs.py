@@ -115,7 +115,7 @@ def read_response(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     return as_numbers(as_column(y, n_rows, "y"), "The response y")
 
-# %% ../nbs/00_inputs.ipynb #b07bc795
+# %% ../nbs/00_inputs.ipynb #1efd62eb
 class Layout(NamedTuple):
     "The columns of a training table."
 
@@ -149,6 +149,13 @@ class Layout(NamedTuple):
     def predictors(self) -> list[Hashable]:
         "The names of the columns that are not labels."
         return [name for j, name in enumerate(self.columns) if j != self.label_column]
+
+    def mark(self, estimator: Any) -> None:
+        "Give `estimator` scikit-learn's attributes for these columns."
+        estimator.n_features_in_ = len(self.columns)
+        vars(estimator).pop("feature_names_in_", None)
+        if self.named and all(isinstance(name, str) for name in self.columns):
+            estimator.feature_names_in_ = np.array(self.columns, dtype=object)
 
     def read(self, X: Any, environment: Any) -> tuple[np.ndarray, Any]:
         "The predictors of `X` as floats, and its labels: `environment` if that is given, else the label column."

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['MAX_MOMENT_ENTRIES', 'Moments', 'stack', 'moments_of', 'merge', 'independent_columns', 'with_unlabelled']
 
-# %% ../nbs/01_moments.ipynb #a5b72be2
-from collections.abc import Sequence
-from typing import NamedTuple
+# %% ../nbs/01_moments.ipynb #2db55914
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .parallel import spread
+from .parallel import kernel, spread
 
-# %% ../nbs/01_moments.ipynb #7ddd2809
+# %% ../nbs/01_moments.ipynb #2f67fd9c
 class Moments(NamedTuple):
     "The moments of p columns in E environments. Where there is a response, it is the last column."
 
@@ -27,6 +28,8 @@ class Moments(NamedTuple):
 
     def columns(self, which: np.ndarray | Sequence[int]) -> "Moments":
         "The moments of some of the columns."
+        if np.array_equal(np.asarray(which) % max(self.mean.shape[1], 1), np.arange(self.mean.shape[1])):
+            return self  # wide moments are costly to copy
         return Moments(self.count, self.mean.take(which, 1), self.scatter.take(which, 1).take(which, 2))
 
     def in_content_order(self) -> "Moments":
@@ -62,7 +65,7 @@ def stack(parts: Sequence[Moments]) -> Moments:
     "The environments of all `parts`, one after another."
     return Moments(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
-# %% ../nbs/01_moments.ipynb #27679079
+# %% ../nbs/01_moments.ipynb #0be11633
 MAX_MOMENT_ENTRIES = 250_000_000  # two gigabytes
 _BLOCK_ROWS = 4096
 _TASK_ROWS = 64 * _BLOCK_ROWS
@@ -80,7 +83,8 @@ def moments_of(
         )
     cuts = [slice(start, start + _TASK_ROWS) for start in range(0, max(len(X), 1), _TASK_ROWS)]
     tasks = [(X[cut], None if y is None else y[cut], codes[cut], n_environments) for cut in cuts]
-    parts = spread(_moments_of_part, tasks, n_jobs, "Reading rows")
+    tall = len(X) > 2 * _TASK_ROWS and width <= 24 and n_environments <= 2000
+    parts = spread(_moments_by_row if tall else _moments_by_block, tasks, n_jobs, "Reading rows")
     total = next(parts)
     for part in parts:
         total = merge(total, part)
@@ -91,12 +95,13 @@ def merge(first: Moments, second: Moments) -> Moments:
     "The moments of two sets of rows from the same environments."
     count = first.count + second.count
     share = second.count / np.maximum(count, 1)
-    gap = second.mean - first.mean
-    between = (first.count * share)[:, None, None] * gap[:, :, None] * gap[:, None, :]
-    return Moments(count, first.mean + share[:, None] * gap, first.scatter + second.scatter + between)
+    with np.errstate(invalid="ignore", over="ignore"):
+        gap = second.mean - first.mean
+        between = (first.count * share)[:, None, None] * gap[:, :, None] * gap[:, None, :]
+        return Moments(count, first.mean + share[:, None] * gap, first.scatter + second.scatter + between)
 
 
-def _moments_of_part(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_environments: int) -> Moments:
+def _moments_by_block(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_environments: int) -> Moments:
     d = X.shape[1]
     width = d + (y is not None)
     count = np.bincount(codes, minlength=n_environments)
@@ -128,6 +133,55 @@ def _moments_of_part(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_e
 
 def _take_rows(X: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
     return X.take(rows, axis=0) if isinstance(rows, np.ndarray) and X.flags.c_contiguous else X[rows]
+
+# %% ../nbs/01_moments.ipynb #12cc5868
+_TRAY = 128
+
+
+def _add_rows(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> None:
+    "Set `origin[e]` to environment e's first row, and add the cross-products of (row - origin, 1) to `sums[e]`."
+    (environments, width), d = origin.shape, X.shape[1]
+    trays, seen = np.ones((environments, width + 1, _TRAY)), np.zeros(environments, np.int64)
+
+    def empty_tray(e: Any, size: int) -> None:
+        for a in range(width + 1):
+            for b in range(a + 1):
+                total = 0.0
+                for place in range(size):
+                    total += trays[e, a, place] * trays[e, b, place]
+                sums[e, b, a] = sums[e, a, b] = sums[e, a, b] + total
+
+    for i in range(len(X)):
+        e = np.uint64(codes[i])
+        place, first = np.uint64(seen[e] & (_TRAY - 1)), seen[e] == 0
+        for a in range(d if first else 0):
+            origin[e, a] = X[i, a]
+        for a in range(d):
+            trays[e, a, place] = X[i, a] - origin[e, a]
+        if y is not None:
+            if first:
+                origin[e, d] = y[i]
+            trays[e, d, place] = y[i] - origin[e, d]
+        seen[e] += 1
+        if place == _TRAY - 1:
+            empty_tray(e, _TRAY)
+    for last in range(environments):
+        empty_tray(last, seen[last] % _TRAY)
+
+
+@cache
+def _compiled_add_rows() -> Callable[..., None]:
+    return kernel(_add_rows, reorder=True)
+
+
+def _moments_by_row(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_environments: int) -> Moments:
+    width = X.shape[1] + (y is not None)
+    origin, sums = np.zeros((n_environments, width)), np.zeros((n_environments, width + 1, width + 1))
+    _compiled_add_rows()(X, y, codes, origin, sums)
+    count, total = sums[:, -1, -1], sums[:, -1, :-1]
+    with np.errstate(invalid="ignore", over="ignore"):
+        gap = total / np.maximum(count, 1)[:, None]
+        return Moments(count, origin + gap, sums[:, :-1, :-1] - total[:, :, None] * gap[:, None])
 
 # %% ../nbs/01_moments.ipynb #3e6994fd
 def independent_columns(moments: Moments, tolerance: float = 1e-10) -> np.ndarray:

@@ -5,21 +5,28 @@
 # %% auto #0
 __all__ = ['kernel', 'spread']
 
-# %% ../nbs/02_parallel.ipynb #b5ccc93c
-from collections.abc import Callable, Iterator, Sequence
+# %% ../nbs/02_parallel.ipynb #1e089791
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import joblib
 
-# %% ../nbs/02_parallel.ipynb #1f53dac0
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    "Compile `function` at its first call, and keep the machine code on disk."
+# %% ../nbs/02_parallel.ipynb #966e57c8
+def kernel(function: Callable[..., Any], reorder: bool = False) -> Callable[..., Any]:
+    "Compile `function` at its first call, and keep the machine code on disk. It may `reorder` sums for speed."
     import numba
 
     in_notebook = function.__module__ == "__main__"  # where a cache would go stale
-    return numba.njit(nogil=True, error_model="numpy", fastmath={"contract"}, cache=not in_notebook)(function)
+    liberties = {"contract", "reassoc"} if reorder else {"contract"}
+    return numba.njit(nogil=True, error_model="numpy", fastmath=liberties, cache=not in_notebook)(function)
 
-# %% ../nbs/02_parallel.ipynb #bb52e305
+# %% ../nbs/02_parallel.ipynb #7081d85f
+def _inside_a_worker() -> bool:
+    dask_task = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
+    return bool(joblib.parallel.get_active_backend()[0].nesting_level) or hasattr(dask_task, "key")
+
+
 def spread(
     function: Callable[..., Any], tasks: Sequence[tuple], n_jobs: int | None = -1, progress: str | None = None
 ) -> Iterator[Any]:
@@ -28,7 +35,7 @@ def spread(
     Parameters
     ----------
     n_jobs : int or None
-        The number of workers; -1 is one a core. Inside a joblib worker, -1 means one.
+        The number of workers; -1 is one a core. Inside a joblib or Dask worker, -1 means one.
     progress : str, optional
         The title of a progress bar, which appears if the work lasts more than two seconds.
     """
@@ -37,8 +44,8 @@ def spread(
         return
     from tqdm import tqdm
 
-    if n_jobs == -1 and joblib.parallel.get_active_backend()[0].nesting_level:
-        n_jobs = 1
-    workers = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", batch_size=1)
-    results = workers(joblib.delayed(function)(*task) for task in tasks)
+    results: Iterable[Any] = (function(*task) for task in tasks)
+    if n_jobs != 1 and not (n_jobs == -1 and _inside_a_worker()):
+        workers = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", batch_size=1)
+        results = workers(joblib.delayed(function)(*task) for task in tasks)
     yield from tqdm(results, desc=progress, total=len(tasks), delay=2, leave=False, disable=progress is None)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['METHODS', 'Rows', 'IMPRegressor']
 
-# %% ../../nbs/19_estimator.ipynb #91a29afb
+# %% ../../nbs/19_estimator.ipynb #59268b8a
+import warnings
 from collections.abc import Hashable
 from numbers import Integral
 from typing import Any, Self
@@ -24,7 +25,7 @@ from .report import Report, report
 from .training import Training, usable_environments
 from ..partitions import Grouped, is_dask, reduce_partitions, with_columns
 
-# %% ../../nbs/19_estimator.ipynb #c0f60adc
+# %% ../../nbs/19_estimator.ipynb #e7231fc2
 METHODS = ("auto", "imp", "imp_inv")
 Rows = tuple[np.ndarray, np.ndarray, Labels]
 
@@ -222,11 +223,26 @@ class IMPRegressor(RegressorMixin, BaseEstimator):
     def _keep(self, layout: Layout, training: Training, predictor: Predictor | None) -> Self:
         "Change the estimator, once nothing more can fail."
         self._layout, self._training, self._predictor = layout, training, predictor
-        self._to_adapt, self.n_features_in_ = Grouped.empty(len(layout.predictors)), len(layout.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if layout.named and all(isinstance(name, str) for name in layout.columns):
-            self.feature_names_in_ = np.array(layout.columns, dtype=object)
+        self._to_adapt = Grouped.empty(len(layout.predictors))
+        layout.mark(self)
         return self
+
+    def _stored_state(self) -> dict[str, Any]:
+        fitted = self.predictor_.fitted
+        if self.predictor_.regressors:
+            raise ValueError("A model that was fitted with a regressor cannot be stored. Use pickle for it.")
+        learnt = {name: getattr(fitted, name) for name in ("method", "seed", "candidates", "selection")}
+        return {"layout": self._layout, "training": self._training, "adapted": self.predictor_.adapted, **learnt}
+
+    def _restore(self, layout: Layout, training: Training, adapted: Grouped, **learnt: Any) -> Self:
+        with warnings.catch_warnings(action="ignore"):  # they were given at the time
+            used = usable_environments(training.combined(), layout.predictors, learnt["selection"] is not None)
+            fitted = Fitted(used, layout.predictors, learnt["method"], learnt["seed"], self.n_jobs)
+            fitted.candidates, fitted.selection = learnt["candidates"], learnt["selection"]
+            predictor = Predictor(layout, fitted)
+            if adapted.names:
+                predictor.adapt(adapted)
+        return self._keep(layout, training, predictor)
 
 
 def _read_training(

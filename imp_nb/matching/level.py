@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['CAUTIOUS_PASSES', 'PASSES', 'levels_by_graph']
 
-# %% ../../nbs/17e_level.ipynb #aed38a0b
+# %% ../../nbs/17e_level.ipynb #87cbffff
 import numpy as np
 
 from .graphs import Graphs
-from .slopes import TAIL, solve_in_place
+from .slopes import CAUTION, TAIL, solve_in_place
 from ..parallel import kernel
 
 # %% ../../nbs/17e_level.ipynb #c0081809
@@ -29,19 +29,19 @@ def _at_level_zero(graphs: Graphs, g: int, mean: np.ndarray, residual: np.ndarra
             quadratic[j, 0] += product * gap
             quadratic[j, 1], quadratic[j, 2] = 2 * product, error  # those of the last variable, Y, remain
 
-# %% ../../nbs/17e_level.ipynb #10af1156
+# %% ../../nbs/17e_level.ipynb #facec6c3
 CAUTIOUS_PASSES, PASSES = 2, 6
 
 
 @kernel
 def levels_by_graph(
-    graphs: Graphs, mean: np.ndarray, guess: float, rows: float, surprise: np.ndarray, caution: float
+    graphs: Graphs, mean: np.ndarray, guess: float, rows: float, surprise: np.ndarray, heat: float
 ) -> np.ndarray:
     """For each graph: the level, its variance, the log likelihood of the means, and each equation's share in it.
 
     `mean` holds the means of the predictors over `rows` new rows, and a zero for Y.
     """
-    size, p = graphs.noise.shape
+    (size, p), caution = graphs.noise.shape, CAUTION / heat
     out, covariance, quadratic = np.empty((size, p + 3)), np.empty((p, p)), np.empty((p, 3))
     residual, variance, shift, doubt, gain = np.empty(p), np.empty(p), np.empty(p), np.empty(p), np.empty(p)
     for g in range(size):
@@ -66,8 +66,9 @@ def levels_by_graph(
                 missed_by = (residual[j] + level * on_y[j]) ** 2 + on_y[j] ** 2 / precision
                 doubt[j] = (TAIL + missed_by / variance[j]) / (TAIL + 1)
                 out[g, 3 + j] = gain[j] * on_y[j] / precision
-        evidence = -np.log(precision) / 2
+        evidence, scatter = -np.log(precision) / 2, 0.0
         for j in range(p):
             evidence -= np.log(variance[j]) / 2 + (TAIL + 1) / 2 * np.log(doubt[j])
-        out[g, 0], out[g, 1], out[g, 2] = level, 1 / precision, evidence
+            scatter += doubt[j] / p
+        out[g, 0], out[g, 1], out[g, 2] = level, max(scatter, 1.0) ** (1 - 1 / heat) / precision, evidence
     return out

@@ -74,7 +74,7 @@ def weigh(moments: Moments) -> Weighted:
 def _log_prior(drifts: np.ndarray) -> np.ndarray:
     return -np.log(np.where(drifts == 0, 1, len(drifts) - 1))
 
-# %% ../../nbs/17a_mechanisms.ipynb #948f64e6
+# %% ../../nbs/17a_mechanisms.ipynb #cc3b67d2
 class Scores(NamedTuple):
     "Some mechanisms, each at its most probable drifts."
 
@@ -127,10 +127,11 @@ def score_all(weighted: Weighted) -> Scores:
     table.evidence[:] = -np.inf
     for j in range(p):
         without = sets[sets >> j & 1 == 0]
-        rss = minors.take(without | 1 << j, axis=1) / minors.take(without, axis=1)
-        found = score(weighted, rss, log_minors.take(without, axis=1), np.bitwise_count(without).astype(int))
-        for field, values in zip(table, found, strict=True):
-            field[j, without] = values
+        for some in np.array_split(without, 1 + len(without) * len(minors) // 2**16):  # so as to stay in the cache
+            rss = minors.take(some | 1 << j, axis=1) / minors.take(some, axis=1)
+            found = score(weighted, rss, log_minors.take(some, axis=1), np.bitwise_count(some).astype(int))
+            for field, values in zip(table, found, strict=True):
+                field[j, some] = values
     return table
 
 

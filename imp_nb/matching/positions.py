@@ -154,7 +154,7 @@ class Axis(NamedTuple):
             )
         return float(fraction)
 
-# %% ../../nbs/20_positions.ipynb #6a4f83e2
+# %% ../../nbs/20_positions.ipynb #0f68a864
 def read_training(
     X: Any, y: Any, environment: Any, environment_column: Hashable | None, allow_missing_y: bool = False
 ) -> tuple[Layout, Axis, np.ndarray, np.ndarray, np.ndarray]:
@@ -177,10 +177,8 @@ class OrderedRegressor(RegressorMixin, BaseEstimator):
     __metadata_request__score: ClassVar = {"environment": True}
 
     def _remember(self, layout: Layout, axis: Axis) -> None:
-        self._layout, self._axis, self.n_features_in_ = layout, axis, len(layout.columns)
-        self.__dict__.pop("feature_names_in_", None)
-        if layout.named and all(isinstance(name, str) for name in layout.columns):
-            self.feature_names_in_ = np.array(layout.columns, dtype=object)
+        self._layout, self._axis = layout, axis
+        layout.mark(self)
 
     def _read_new(self, X: Any, environment: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Positions and predictors in order, and the index that restores the caller's order."""

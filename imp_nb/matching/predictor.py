@@ -42,7 +42,7 @@ def rows_by_environment(labels: Labels) -> Iterator[np.ndarray]:
     counts = np.bincount(labels.codes, minlength=len(labels.names))
     yield from np.split(np.argsort(labels.codes, kind="stable"), np.cumsum(counts)[:-1])
 
-# %% ../../nbs/18d_predictor.ipynb #b7e45bb4
+# %% ../../nbs/18d_predictor.ipynb #fdb369ae
 class Site(NamedTuple):
     "What is needed to predict any row of one environment."
 
@@ -111,7 +111,7 @@ class Predictor:
                 return pd.DataFrame(found, index=part.index, columns=["lower", "upper"])
             return pd.Series(found, index=part.index, name="prediction")
 
-        return frame.map_partitions(predict_partition)
+        return frame.map_partitions(predict_partition, meta=predict_partition(frame._meta))
 
 
 def _apply(

@@ -59,7 +59,7 @@ def leave_one_out(fitted: Fitted) -> pd.DataFrame:
     table["environment"] = pd.Series([fitted.training.names[e] for e in table["environment"]], dtype=object)
     return table.assign(ratio=table["mse"] / table["mse_pooled"]).set_index("environment")
 
-# %% ../../nbs/18c_report.ipynb #a622c397
+# %% ../../nbs/18c_report.ipynb #cfe498f1
 def carries_over(fitted: Fitted, validation: pd.DataFrame) -> bool:
     "Whether some relation carries over to another environment better than pooled least squares."
     from scipy import stats
@@ -76,7 +76,10 @@ def carries_over(fitted: Fitted, validation: pd.DataFrame) -> bool:
     table = mechanisms(fitted)
     if table.loc[table["drift"] < pooled_miss / 2, "weight"].sum() > 1 / 2 and pooled_miss > noise / 100:
         return True
-    return len(validation) > 0 and stats.ttest_1samp(np.log(validation["ratio"]), 0, alternative="less").pvalue < 0.01
+    gains = -np.log(validation["ratio"].to_numpy(float))
+    if len(gains) >= 6 and (gains > 0).all():
+        return True
+    return len(gains) > 0 and stats.ttest_1samp(gains, 0, alternative="greater").pvalue < 0.01
 
 # %% ../../nbs/18c_report.ipynb #a77aeb4b
 def novelty(fitted: Fitted, new: Grouped) -> pd.DataFrame:

@@ -50,12 +50,13 @@ def invariance_pvalue(grams: np.ndarray, match: Match) -> float:
     tails = [special.stdtr(counts.sum() - 2, -t), special.fdtr(*freedom, ratio), special.fdtrc(*freedom, ratio)]
     return min(1.0, 2 * np.min(tails) * _number_of_tests(counts))
 
-# %% ../../nbs/13_residual_invariance.ipynb #b9635c79
+# %% ../../nbs/13_residual_invariance.ipynb #daf61799
 def critical_values(counts: np.ndarray, level: float = SIGNIFICANCE) -> np.ndarray:
     "For each environment, the bound on |t| and the two bounds on log F, with shape (E, 3)."
     tail, n = level / _number_of_tests(counts) / 2, counts.sum()
     own, rest = counts - 1, n - counts - 1
-    log_f = np.log(special.fdtri(own, rest, tail)), -np.log(special.fdtri(rest, own, tail))
+    low, high = special.betaincinv(own / 2, rest / 2, tail), special.betainccinv(own / 2, rest / 2, tail)
+    log_f = special.logit([low, high]) + np.log(rest / own)  # F is a rescaled odds of a beta variable
     return np.column_stack([np.full(len(counts), -special.stdtrit(n - 2, tail)), *log_f])
 
 

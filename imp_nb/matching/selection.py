@@ -163,7 +163,7 @@ def select(search: Search, resamples: np.ndarray, method: str) -> Selection:
     mismatches = np.maximum(average.errors - search.own_error[search.groups(average.codes)], 0)
     return Selection(average, [search.candidate(code) for code in average.codes.tolist()], mismatches, level)
 
-# %% ../../nbs/16_selection.ipynb #c8f2aa08
+# %% ../../nbs/16_selection.ipynb #c91f25d3
 @kernel
 def add_modules(gram: np.ndarray, sources: np.ndarray, weights: np.ndarray, coefficients: np.ndarray) -> None:
     "Add weighted modules to `coefficients` of (1, X). They are fitted on `gram`, the cross-products of (1, X)."
@@ -181,6 +181,8 @@ def add_modules(gram: np.ndarray, sources: np.ndarray, weights: np.ndarray, coef
 
 def coefficients_in(average: Average, gram: np.ndarray) -> np.ndarray:
     "The prediction, as coefficients of (1, X), in the environment whose cross-products of (1, X) are `gram`."
-    coefficients = average.eta.copy()
+    if not average.sources.shape == average.weights.shape == (len(average.sources), len(average.eta) - 1):
+        raise ValueError("The modules do not fit the predictors. If the model was loaded, its file is damaged.")
+    coefficients = average.eta.reshape(len(gram)).copy()
     add_modules(gram, average.sources, average.weights, coefficients)
     return coefficients

@@ -17,7 +17,7 @@ from .estimator import IMPRegressor
 from .predictor import read_rows, rows_by_environment
 from .relations import module_values
 
-# %% ../../nbs/19a_transformer.ipynb #f7147893
+# %% ../../nbs/19a_transformer.ipynb #b45b2ea1
 class MatchedModules(TransformerMixin, BaseEstimator):
     """Replace a table by the predictors and the module of its best matching candidates.
 
@@ -57,7 +57,7 @@ class MatchedModules(TransformerMixin, BaseEstimator):
         best = selection.candidates[: self.n_candidates]
         self._columns = sorted({j for _, _, S in best for j in S})
         self._modules = list({(k, R): (k, R, S) for k, R, S in best}.values())
-        self.n_features_in_ = model.n_features_in_
+        model.predictor_.layout.mark(self)
         return self
 
     def adapt(self, X: Any, environment: Any = None) -> Self:
