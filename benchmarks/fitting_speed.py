@@ -1,6 +1,6 @@
 """Time a fit with standard errors beside semopy and lavaan, on the same models and rows.
 
-    python benchmarks/fitting_speed.py [--sizes 10 30 100] [--models 2] [--seed 0] [--no-peers]
+    python benchmarks/fitting_speed.py [--sizes 10 30 100] [--models 3] [--seed 0] [--no-peers]
 
 Each program ends with estimates and standard errors, from a table in memory. "fit" starts from a model object that has
 been used before, and "text" from lavaan text; lavaan always starts from text. Times are medians of CPU time on one
@@ -18,6 +18,7 @@ import sys
 import tempfile
 import time
 from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -127,18 +128,17 @@ def compare(size, confounded, rng, peers):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sizes", type=int, nargs="+", default=[10, 30, 100])
-    parser.add_argument("--models", type=int, default=2, help="of each size and kind")
+    parser.add_argument("--models", type=int, default=3, help="of each kind, at each size under 100")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-peers", action="store_true")
     options = parser.parse_args()
     available = {"semopy": (by_semopy, find_spec("semopy")), "lavaan": (by_lavaan, shutil.which("Rscript"))}
     peers = {name: peer for name, (peer, found) in available.items() if found and not options.no_peers}
-    rows = [
-        compare(size, confounded, np.random.default_rng([options.seed, size, number]), peers)
-        for size in options.sizes
-        for confounded in (False, True)
-        for number in range(options.models)
-    ]
+    rows = []
+    for size, confounded in product(options.sizes, (False, True)):
+        for number in range(options.models if size < 100 else 1):  # the peers need a long time for a large one
+            rows.append(compare(size, confounded, np.random.default_rng([options.seed, size, number]), peers))
+            print({key: f"{value:.3g}" for key, value in rows[-1].items() if key != "errors"}, file=sys.stderr)
     print(pd.DataFrame(rows).to_string(index=False, float_format="{:.3g}".format))
     if not sys.argv[1:]:
         pd.DataFrame(rows).to_csv(RESULTS / "speed.csv", index=False, float_format="%.3g")

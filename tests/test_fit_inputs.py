@@ -128,6 +128,9 @@ def test_names_are_found_however_they_are_spaced_and_stay_text():
     fit = fit_iv(iv_table())
     assert fit.params["y~x"] == fit.params["y ~ x"] and fit.std_errors["y ~~ x"] == fit.std_errors["x ~~ y"]
     assert fit.params["y ~ 1"] == fit.params["y ~1"]
+    labelled = PathModel.from_lavaan("y ~ b*x + a*1; root := -a/b; none := log(-b)").fit(iv_table())
+    assert labelled.params["root"] == pytest.approx(-labelled.params["a"] / labelled.params["b"])
+    assert labelled.pvalues["b"] < 1e-9 and "no real value" in labelled.reason("none")
     with pytest.raises(KeyError):
         fit.params["x ~ y"]
     np.testing.assert_allclose(np.diag(fit.cov_params()) ** 0.5, fit.std_errors)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from imp_nb.sem.model import PathModel
     from imp_nb.sem.model_tests import FitMeasures
 
-# %% ../../nbs/38g_fit.ipynb #223b5661
+# %% ../../nbs/38g_fit.ipynb #6589b93d
 def _spellings(name: str) -> set[str]:
     """`name` without spaces round its operator, and for a covariance also the other way round."""
     left, operator, right = name.partition("~~" if "~~" in name else "~")
@@ -42,13 +42,13 @@ def _position(names: pd.Index, name: str) -> int | None:
 
 
 class ByParameter(pd.Series):
-    """A series in which ``"y~x"`` finds ``"y ~ x"``, and ``"b ~~ a"`` finds ``"a ~~ b"``."""
+    """A series in which ``"y~x"`` finds ``"y ~ x"``, ``"b ~~ a"`` finds ``"a ~~ b"``, and a label its parameter."""
 
     def __getitem__(self, key: Any) -> Any:
-        position = _position(self.index, key) if isinstance(key, str) else None
+        position = _position(self.index, self.attrs.get(key, key)) if isinstance(key, str) else None
         return super().__getitem__(key) if position is None else self.iloc[position]
 
-# %% ../../nbs/38g_fit.ipynb #2ec788a0
+# %% ../../nbs/38g_fit.ipynb #628cf38e
 MAX_CONSTRAINTS_TIMES_EDGES = 30_000_000
 _MOST_TESTED_UNASKED = 5_000
 
@@ -84,6 +84,8 @@ class Fit:
         self.params, self.std_errors = (
             ByParameter(np.concatenate(own), names, copy=False) for own in (estimates, errors)
         )
+        if labels := {label: str(parameter) for parameter, label in model.diagram.labels.items()}:
+            self.params.attrs = self.std_errors.attrs = labels
         self._tables: dict[float, pd.DataFrame] = {}
         if not self.converged:
             warnings.warn(self._search_notes()[0], RuntimeWarning, stacklevel=4)
@@ -123,7 +125,9 @@ class Fit:
     @property
     def pvalues(self) -> pd.Series:
         """Each parameter's p-value against zero. It agrees with `conf_int`."""
-        return ByParameter(self._table(0.95)["p_value"].rename(None))
+        pvalues = ByParameter(self._table(0.95)["p_value"].rename(None))
+        pvalues.attrs = self.params.attrs
+        return pvalues
 
     def cov_params(self) -> pd.DataFrame:
         """The sampling covariance of `params`."""
@@ -135,7 +139,7 @@ class Fit:
 
     def reason(self, name: str) -> str:
         """Why the parameter `name` has no estimate, or a weak one; for a sound one, its status."""
-        if (position := _position(self.params.index, str(name))) is None:
+        if (position := _position(self.params.index, self.params.attrs.get(name, str(name)))) is None:
             position = positions_of(self.params.index, [name], "parameter", "The fit")[0]
         row = self._table(0.95).iloc[position]
         return row["note"] or f"It is {row['status']}."

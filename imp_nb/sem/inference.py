@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from imp_nb.sem.model import PathModel
     from imp_nb.sem.profiles import Path
 
-# %% ../../nbs/38e_inference.ipynb #a605118d
+# %% ../../nbs/38e_inference.ipynb #ae8a8298
 METHODS = {"ml": "maximum likelihood", "2sls": "two-stage least squares", "formula": "the identifying formulas"}
 _REASONS = {
     "unidentified": "Infinitely many values give the same covariance matrix.",
@@ -232,6 +232,8 @@ class Inference:
         status = np.where(widened_by != -1, "weak", np.where(errors == 0, "fixed", verdicts))
         notes = np.array([_REASONS.get(verdict, "") for verdict in verdicts], object)
         notes[widened_by == RIVAL] = "Another optimum of the likelihood, far from this one, fits almost as well."
+        undefined = (verdicts == "identified") & np.isnan(estimates)
+        status[undefined], notes[undefined] = "not estimated", "Its formula has no real value at these estimates."
         for row in np.flatnonzero(widened_by >= 0):
             notes[row] = "It leans on a weak edge: " + self.weakness(widened_by[row])
         for reason in dict.fromkeys(self.estimate.gaps.values()):

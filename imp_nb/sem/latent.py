@@ -16,7 +16,7 @@ from .likelihood import Objective, Point
 from .parameters import Entries, total_effects
 from .sample import Sample
 
-# %% ../../nbs/37f_latent_likelihood.ipynb #fd10ef42
+# %% ../../nbs/37f_latent_likelihood.ipynb #b34972c2
 class LatentLikelihood(Objective):
     """The height of the diagram `source`, latent variables included, in a `sample`.
 
@@ -36,10 +36,7 @@ class LatentLikelihood(Objective):
         self.right = entries.second + entries.size
 
     def at(self, values: np.ndarray) -> Point:
-        try:
-            total = total_effects(self.entries.coefficients(values), self.deviations)
-        except np.linalg.LinAlgError:
-            return Point(values, np.inf)
+        total = total_effects(self.entries.coefficients(values), self.deviations)
         whole = total.T @ self.entries.error_covariance(values) @ total
         loadings = np.vstack([whole, total])[:, self.observed]
         factor, precision, failed = dposv(loadings[self.observed], np.eye(len(self.observed)))
@@ -51,7 +48,6 @@ class LatentLikelihood(Objective):
         return Point(values, float(height) if height == height else np.inf, (total, whole, loadings, precision))
 
     def forms(self, point: Point) -> np.ndarray:
-        """The forms that `left` and `right` refer to, at `point`, as weights on the observed variables."""
         return point.matrices[2] @ point.matrices[3]
 
     def derivatives(self, point: Point) -> tuple[np.ndarray, np.ndarray]:

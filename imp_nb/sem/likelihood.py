@@ -18,7 +18,7 @@ from .parameters import Entries
 from .sample import Sample
 from .sampling import check_joint, product_covariance
 
-# %% ../../nbs/37e_likelihood.ipynb #85822a81
+# %% ../../nbs/37e_likelihood.ipynb #faf2ccbf
 class Point(NamedTuple):
     """The `values` of an objective's entries, their `height`, and the `matrices` that went into it."""
 
@@ -89,11 +89,15 @@ class Objective:
         """A positive definite matrix that says how long a step from `point` is, whatever the units."""
         raise NotImplementedError
 
+    def forms(self, point: Point) -> np.ndarray:
+        """The forms that `left` and `right` refer to, at `point`, as weights on the observed variables."""
+        raise NotImplementedError
+
     def extent(self, point: Point) -> float:
         """How far out `point` is: the largest ratio of an error's variance to its variable's."""
         raise NotImplementedError
 
-# %% ../../nbs/37e_likelihood.ipynb #e69f1a35
+# %% ../../nbs/37e_likelihood.ipynb #445ad39f
 def _bordered(corner: np.ndarray, side: np.ndarray, rest: np.ndarray) -> np.ndarray:
     size = len(corner)
     matrix = np.empty((size + len(rest),) * 2)
@@ -122,6 +126,8 @@ class Likelihood(Objective):
         self._identity, self._has_loop = np.eye(width, self.count), bool(graph.on_cycles & nodes)
         keys = [(graph.ancestors[node].bit_count(), graph.loop(node)) for node in chosen]
         self._causal_order = np.array(sorted(range(width), key=keys.__getitem__))
+        self._inside = (self._causal_order < self.count).nonzero()[0]
+        self._most = int(self._inside.sum()) + self.count
 
     def given(self, sample: Sample) -> Self:
         """A copy that is the likelihood in `sample`."""
@@ -199,7 +205,6 @@ class Likelihood(Objective):
         return self.gathered(self.products(modelled, modelled))
 
     def forms(self, point: Point) -> np.ndarray:
-        """The forms that `left` and `right` refer to, at `point`, as weights on all the variables."""
         forms = np.zeros((len(self.variables) + self.count, self.entries.size))
         forms[np.arange(len(self.variables)), self.variables] = 1
         forms[len(self.variables) :, self.variables] = point.matrices[0] @ self.residuals(point.values).T
@@ -232,8 +237,7 @@ class Likelihood(Objective):
         """The height that no model of these nodes can beat, and the number of parameters that reach it."""
         order = self._causal_order
         pivots = dpotrf(self.covariance.take(order, 0).take(order, 1))[0].diagonal() / self.deviations[order]
-        inside = np.flatnonzero(order < self.count)
-        return float(2 * np.log(pivots[inside]).sum() + self.count), int(inside.sum() + self.count)
+        return float(2 * np.log(pivots[self._inside]).sum() + self.count), self._most
 
 # %% ../../nbs/37e_likelihood.ipynb #0cd714a5
 class Optimum(NamedTuple):

@@ -114,7 +114,7 @@ def _scattered_starts(likelihood: Likelihood, around: np.ndarray) -> Iterator[np
         drawn = centre + reach * rng.normal(size=m) * likelihood.units[:m]
         yield np.where(turn % 2 or (rng.random(likelihood.count) < 3 / likelihood.count)[heads], drawn, around[:m])
 
-# %% ../../nbs/37g_maximum_likelihood.ipynb #6687c15c
+# %% ../../nbs/37g_maximum_likelihood.ipynb #1ad98ded
 def invert_information(information: np.ndarray, nullity: int) -> tuple[np.ndarray, np.ndarray]:
     """An inverse of `information`, which has `nullity` null directions; and the parameters that it has lost besides."""
     lost = np.zeros(len(information), bool)
@@ -161,21 +161,20 @@ class Maximum:
     saturated: list[NodeSet] = field(default_factory=list)
     scores: list[tuple[Influence, np.ndarray]] = field(default_factory=list)
 
-    def add(
-        self, objective: Objective, forms: np.ndarray, inverse: np.ndarray, sample: Sample, jacobian: Any = None
-    ) -> None:
-        """Record the sampling error of an `objective`'s entries, or of the functions of them with this `jacobian`."""
-        weights = covariance = inverse
-        targets, scale = objective.own, objective.multiplicity
-        own = Influence(targets, forms, objective.left, objective.right, None, sample)
-        self.scores.append((own, weights * scale * scale[:, None]))
+    def add(self, objective: Objective, point: Point, inverse: np.ndarray, jacobian: Any = None) -> None:
+        """Record the sampling error of an `objective`'s entries at `point`, or of functions with this `jacobian`."""
+        sample, targets, scale = objective.sample, objective.own, objective.multiplicity
+        weights = covariance = inverse = objective.scattered(objective.scattered(inverse).T)
         if jacobian is not None:
-            targets, weights = np.arange(len(jacobian)), jacobian @ weights
+            targets, weights = np.arange(len(jacobian)), jacobian @ inverse
             covariance = weights @ jacobian.T
-        self.estimate.influences.append(Influence(targets, forms, own.left, own.right, weights * scale, sample))
         self.estimate.normal.append(Joint(targets, covariance * (2 / (sample.count - 1))))
+        if sample.rows is not None:  # only robust errors need the rest
+            own = Influence(objective.own, objective.forms(point), objective.left, objective.right, None, sample)
+            self.scores.append((own, inverse * scale * scale[:, None]))
+            self.estimate.influences.append(replace(own, targets=targets, weights=weights * scale))
 
-# %% ../../nbs/37g_maximum_likelihood.ipynb #9e583c96
+# %% ../../nbs/37g_maximum_likelihood.ipynb #ac95d9a1
 _BUNDLE_ENTRIES = 70
 
 
@@ -253,10 +252,13 @@ class Fitter:
 
     def __init__(self, plan: Plan, sample: Sample) -> None:
         self.plan, self.found, self.entries, self.sample = plan, plan.found, plan.entries, sample
+        self._used_algebra = False
         self.values = sample.covariance[self.entries.first, self.entries.second]
         self._by_formula = np.full(self.entries.n_edges, np.nan)
         if plan.steps:
             self._by_formula = self.found.derivation.solve(plan.steps, sample.covariance)[plan.symbols]
+        lacking = ~(np.isfinite(self._by_formula) | plan.is_plain)
+        self._without_formula = node_set(self.entries.second[self.entries.edges][lacking].tolist())
 
     @cached_property
     def _by_algebra(self) -> list[np.ndarray]:
@@ -270,7 +272,7 @@ class Fitter:
     def _algebraic_starts(self, likelihood: Likelihood) -> list[Point]:
         if self._has_formulas(likelihood):
             return []
-        edges = likelihood.own[: likelihood.n_edges]
+        self._used_algebra, edges = True, likelihood.own[: likelihood.n_edges]
         return [likelihood.start(own) for own in np.unique([solution[edges] for solution in self._by_algebra], axis=0)]
 
     def _descend(self, blocks: list[NodeSet]) -> _Part:
@@ -294,8 +296,7 @@ class Fitter:
         return _Part(blocks, likelihood, start, optimum)
 
     def _has_formulas(self, likelihood: Likelihood) -> bool:
-        edges = likelihood.own[: likelihood.n_edges]
-        return bool((np.isfinite(self._by_formula[edges]) | self.plan.is_plain[edges]).all())
+        return not likelihood.nodes & self._without_formula
 
     def _starts_needed(self, part: _Part, variances: np.ndarray) -> int:
         """How many starts must agree before `part` is trusted, given the entries' `variances`; 0 if it is already."""
@@ -311,7 +312,8 @@ class Fitter:
             return MIN_STARTS if fits else 2 * MIN_STARTS
         errors, moves = np.sqrt(variances[likelihood.own[:m]]), np.abs(point.values[:m] - start.values[:m])
         unsteady = (np.maximum(errors, moves) / likelihood.units[:m]).max(initial=0)
-        return MIN_STARTS if unsteady > 0.6 else 5 if unsteady > 0.2 or n < 5 * len(likelihood.variables) else 0
+        is_small = n < max(200, 5 * len(likelihood.variables))
+        return MIN_STARTS if unsteady > 0.6 else 5 if unsteady > 0.2 or is_small else 0
 
     def _attempts(self, likelihood: Likelihood, first: Optimum) -> Iterator[Optimum]:
         yield first
@@ -327,9 +329,7 @@ class Fitter:
         for _, likelihood, _, (point, _, _) in parts:
             information = likelihood.information(point, implied, total)
             inverse, lost = invert_information(information, self.plan.nullity(likelihood.nodes))
-            maximum.add(
-                likelihood, likelihood.forms(point), likelihood.scattered(likelihood.scattered(inverse).T), sample
-            )
+            maximum.add(likelihood, point, inverse)
             if lost.any():
                 maximum.estimate.gaps |= dict.fromkeys(likelihood.own[likelihood.scattered(lost) > 0].tolist(), LOST)
         for own in entries.saturated.values():
@@ -341,7 +341,7 @@ class Fitter:
     def _sharpened(self, maximum: Maximum) -> Maximum:
         """Where the likelihood is flat to rounding, let the formulas speak: they lose only half as many digits."""
         found, entries, sample, gaps = self.found, self.entries, self.sample, maximum.estimate.gaps
-        if not gaps and "_by_algebra" not in vars(self):
+        if not gaps and not self._used_algebra:
             return maximum
         scales = np.outer(sample.deviations, sample.deviations)
         is_exact = discrepancy(sample, maximum.implied) < 1e-9
@@ -385,7 +385,7 @@ class Fitter:
                 final.append(part)
         return self._sharpened(replace(self._assemble(final), unconverged=unconverged, searches=searches))
 
-# %% ../../nbs/37g_maximum_likelihood.ipynb #d0ad11f5
+# %% ../../nbs/37g_maximum_likelihood.ipynb #a61c81b1
 def with_latent_variables(found: Identification, entries: Entries, sample: Sample, projection: Maximum) -> Maximum:
     """Fit the diagram that was `found` with its latent variables, and report the `entries` of its projection.
 
@@ -402,7 +402,7 @@ def with_latent_variables(found: Identification, entries: Entries, sample: Sampl
     estimate = Estimate(likelihood.project(point.values), [], [])
     record = record._replace(rivals=[(gap, likelihood.project(values)) for gap, values in record.rivals])
     maximum = Maximum(estimate, point.matrices[2][likelihood.observed], 0 if converged else everything, [record])
-    maximum.add(likelihood, likelihood.forms(point), inverse, sample, likelihood.projection_jacobian(point.values))
+    maximum.add(likelihood, point, inverse, likelihood.projection_jacobian(point.values))
     lost = estimate.normal[0].variances * sample.count > 1e9 * entries.units(sample.deviations) ** 2
     estimate.gaps |= dict.fromkeys(np.flatnonzero(lost).tolist(), LOST)
     return maximum

@@ -5,20 +5,23 @@
 # %% auto #0
 __all__ = ['total_effects', 'Entries']
 
-# %% ../../nbs/37a_parameters.ipynb #4da75a40
+# %% ../../nbs/37a_parameters.ipynb #e972d73e
 from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg.lapack import dgesv, zgesv
 
 from ..graph import NodeSet, connected_parts, members
 from .diagram import Diagram, Parameter
 
-# %% ../../nbs/37a_parameters.ipynb #fb1ce482
+# %% ../../nbs/37a_parameters.ipynb #5f6d1188
 def total_effects(coefficients: np.ndarray, deviations: np.ndarray) -> np.ndarray:
-    """(I − Λ)⁻¹ for the `coefficients` Λ, inverted in units of `deviations` so that scales cost no precision."""
+    """(I − Λ)⁻¹ for the `coefficients` Λ, inverted in units of `deviations` for precision; NaN if it is singular."""
     ratio = deviations[:, None] / deviations
-    return np.linalg.inv(np.eye(len(ratio)) - coefficients * ratio) / ratio
+    solve, identity = zgesv if coefficients.dtype.kind == "c" else dgesv, np.eye(len(ratio))
+    *_, inverse, failed = solve(identity - coefficients * ratio, identity)
+    return inverse * np.nan if failed else inverse / ratio
 
 
 class Entries:

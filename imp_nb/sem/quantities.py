@@ -54,7 +54,7 @@ class Quantities:
         """Their derivatives at `values` along each column of `directions`."""
         return self.gradients(values) @ directions
 
-# %% ../../nbs/38_quantities.ipynb #4cc289d4
+# %% ../../nbs/38_quantities.ipynb #d704fe03
 class Judge:
     """Gives verdicts on functions of the `entries` of a diagram that was `found`."""
 
@@ -105,7 +105,7 @@ class Judge:
 
     def verdicts(self, quantities: Quantities) -> np.ndarray:
         """For each of the `quantities`: "identified", "ambiguous", "unidentified" or "undecided"."""
-        verdicts = np.full(len(quantities.names), "identified", object)
+        verdicts = np.array(["identified"] * len(quantities.names), object)
         if not self.open.any() or not (unsettled := quantities.uses(self.open)).any():
             return verdicts
         verdicts[unsettled] = "undecided"
