@@ -137,9 +137,16 @@ def _rebuild_guide(path: list, guide: list) -> Any:
     keywords = dict(zip(("coefficients", "shifts", "variances", "unmeasured"), guide[2:], strict=True))
     return imp_nb.MatchingGuide(diagram, *guide[:2], **keywords)
 
-# %% ../nbs/48_storage.ipynb #9d269ba9
+# %% ../nbs/48_storage.ipynb #ae942b36
 def save(model: Any, file: str | PathLike) -> None:
-    """Store a fitted `IMPRegressor` or `ContinuousIMPRegressor` at the path `file`, replacing it only on success."""
+    """Store a fitted estimator, with all that it has adapted to.
+
+    Parameters
+    ----------
+    model : IMPRegressor or ContinuousIMPRegressor
+    file : path
+        By custom it ends in `.npz`. An existing file is replaced only on success.
+    """
     if type(model).__name__ not in ESTIMATORS:
         raise ValueError(f"Only {' and '.join(ESTIMATORS)} can be stored, not {type(model).__name__}.")
     arrays: dict[str, Any] = {}
@@ -154,7 +161,12 @@ def save(model: Any, file: str | PathLike) -> None:
 
 
 def load(file: str | PathLike) -> Any:
-    """The estimator that `save` stored at the path `file`."""
+    """The estimator that `save` stored. No code in the file can run.
+
+    Parameters
+    ----------
+    file : path
+    """
     with open(file, "rb") as stream:
         try:
             arrays = np.lib.npyio.NpzFile(stream, allow_pickle=False)

@@ -63,7 +63,7 @@ def require_non_negative(name: str, value: Any) -> None:
     if values.dtype.kind not in "fiu" or not values.size or not np.all(np.isfinite(values) & (values >= 0)):
         raise ValueError(f"{name} must be finite and at least 0, not {value!r}.")
 
-# %% ../../nbs/43_baselines.ipynb #21da0627
+# %% ../../nbs/43_baselines.ipynb #1042f708
 def slopes_of(quadratic: np.ndarray) -> np.ndarray:
     "The slopes b that minimise the `quadratic` form in (-b, 1); the shortest, if several do."
     return np.linalg.lstsq(quadratic[:-1, :-1], quadratic[:-1, -1], rcond=1e-12)[0]
@@ -102,7 +102,7 @@ class PooledRegressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self, "coef_")
         return self._predict(*_read(self._layout, X, environment))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, environment: Any = None) -> float:
+    def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:
         "The R² of the predictions for `X` in their `environment` against `y`, weighted by `sample_weight`."
         return float(r2_score(y, self.predict(X, environment), sample_weight=sample_weight))
 
