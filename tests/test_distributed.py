@@ -62,6 +62,14 @@ def test_a_tall_table_takes_the_compiled_path_to_the_same_result():
         whole.fit(X, y, site)
 
 
+def test_one_site_so_far_can_be_shown_but_not_used():
+    model = IMPRegressor(random_state=np.random.default_rng(0)).partial_fit(OLD[:300][COLUMNS], OLD["y"][:300], "0")
+    assert "IMPRegressor" in model._repr_html_()
+    with pytest.raises(ValueError, match="At least two"):
+        model.predict(NEW[COLUMNS], NEW["site"])
+    assert len(model.partial_fit(OLD[300:][COLUMNS], OLD["y"][300:], OLD["site"][300:]).environments_) == 5
+
+
 def test_a_bad_chunk_changes_nothing(in_memory):
     model = IMPRegressor().partial_fit(OLD[COLUMNS], OLD["y"], OLD["site"])
     with pytest.raises(ValueError, match="'c'"):

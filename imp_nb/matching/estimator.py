@@ -25,7 +25,7 @@ from .report import Report, report
 from .training import Training, usable_environments
 from ..partitions import Grouped, is_dask, reduce_partitions, with_columns
 
-# %% ../../nbs/19_estimator.ipynb #e7231fc2
+# %% ../../nbs/19_estimator.ipynb #924684f0
 METHODS = ("auto", "imp", "imp_inv")
 Rows = tuple[np.ndarray, np.ndarray, Labels]
 
@@ -189,7 +189,10 @@ class IMPRegressor(RegressorMixin, BaseEstimator):
         if "_training" not in vars(self):
             raise NotFittedError("This IMPRegressor is not fitted yet. Call fit first.")
         if self._predictor is None:
-            predictor = self._fit_predictor(self._layout, self._training, None)
+            try:
+                predictor = self._fit_predictor(self._layout, self._training, None)
+            except ValueError as error:  # later chunks may mend it
+                raise NotFittedError(f"The chunks so far do not make a model. {error}") from error
             if self._to_adapt.names:
                 predictor.adapt(self._to_adapt)
             self._predictor = predictor
@@ -206,8 +209,7 @@ class IMPRegressor(RegressorMixin, BaseEstimator):
 
     def _fit_predictor(self, layout: Layout, training: Training, rows: Rows | None) -> Predictor:
         searches, names = self.method != "auto" or self.diagram is not None, layout.predictors
-        seed = self.random_state
-        seed = int(seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31))
+        seed = _as_seed(self.random_state)
         fitted = Fitted(
             usable_environments(training.combined(), names, searches), names, self.method, seed, self.n_jobs
         )
@@ -243,6 +245,15 @@ class IMPRegressor(RegressorMixin, BaseEstimator):
             if adapted.names:
                 predictor.adapt(adapted)
         return self._keep(layout, training, predictor)
+
+
+def _as_seed(random_state: Any) -> int:
+    "One whole number, so that every later refit and a stored model draw what this fit drew."
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def _read_training(

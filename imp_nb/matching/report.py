@@ -104,7 +104,7 @@ def novelty(fitted: Fitted, new: Grouped) -> pd.DataFrame:
     }
     return pd.DataFrame(columns, index=pd.Index(new.names, dtype=object, name="environment", tupleize_cols=False))
 
-# %% ../../nbs/18c_report.ipynb #36e04cbc
+# %% ../../nbs/18c_report.ipynb #92a7cf88
 class Report(str):
     """The text of a summary, which notebooks show as HTML.
 
@@ -213,7 +213,7 @@ def report(fitted: Fitted, new: Grouped) -> Report:
     trusted, count = bool(carries_over(fitted, validation)), fitted.training.moments.count
     sentences = [
         f'Method "{fitted.method}", fitted on {count.sum():,.0f} rows from {len(count):,} environments, '
-        f"with {len(fitted.used):,} predictors."
+        f"with {len(fitted.used):,} predictor{'s' * (len(fitted.used) != 1)}."
     ]
     if dropped := [fitted.names[j] for j in np.setdiff1d(range(len(fitted.names)), fitted.scaling.kept)]:
         sentences.append(f"Not used, being constant or determined by earlier columns: {some(dropped)}.")
