@@ -80,7 +80,7 @@ def reliance_on_graphs(gap: np.ndarray, variance: np.ndarray, pooled_variance: n
     odds = np.exp(log_odds - log_odds.max(axis=1, keepdims=True))
     return np.sum(odds * theirs / total, axis=1) / odds.sum(axis=1)
 
-# %% ../../nbs/17h_forecast.ipynb #195e31df
+# %% ../../nbs/17h_forecast.ipynb #db70a204
 class Forecast(NamedTuple):
     """Linear predictions, one for each environment: `level + slopes @ (x - mean)`.
 
@@ -95,11 +95,11 @@ class Forecast(NamedTuple):
     reliance: np.ndarray  # the share of the way from pooled least squares' level to the graphs'
 
 
-def squared_errors(forecast: Forecast, labelled: Moments) -> np.ndarray:
-    "The mean squared error of the `forecast` in each environment, from the moments of its rows with their response."
-    residual = np.column_stack([forecast.slopes, -np.ones(len(labelled.count))])
-    scatter = np.einsum("ea,ea->e", (labelled.scatter @ residual[..., None])[..., 0], residual)
-    return scatter / labelled.count + (forecast.level - labelled.mean[:, -1]) ** 2
+def squared_errors(level: np.ndarray, slopes: np.ndarray, labelled: Moments) -> np.ndarray:
+    "The mean squared error in each environment, from the moments of its rows. All may share one row of `slopes`."
+    residual = np.insert(slopes, slopes.shape[-1], -1, axis=-1)
+    scatter = np.sum((labelled.scatter @ residual[..., None])[..., 0] * residual, axis=1)
+    return np.maximum(scatter, 0) / labelled.count + (level - labelled.mean[:, -1]) ** 2
 
 # %% ../../nbs/17h_forecast.ipynb #68f18d18
 MAX_LOOK_ALIKES = 32

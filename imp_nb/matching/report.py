@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDS', 'SHOWN', 'leave_one_out', 'carries_over', 'novelty', 'Report', 'in_words', 'report']
 
-# %% ../../nbs/18c_report.ipynb #fe62e80a
+# %% ../../nbs/18c_report.ipynb #7e6805a2
 import warnings
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .fitted import Fitted
-from .forecast import shapes_of
+from .forecast import shapes_of, squared_errors
 from .lmmse import lmmse
 from .look_alikes import Shapes, distances
 from .relations import mechanisms, relations
@@ -23,28 +23,23 @@ from ..moments import Moments
 from ..parallel import spread
 from ..partitions import Grouped
 
-# %% ../../nbs/18c_report.ipynb #45d33000
+# %% ../../nbs/18c_report.ipynb #f8b3f5a1
 FOLDS = 10
 
 
-def _mean_squared_error(labelled: Moments, e: int, level: float, slopes: np.ndarray) -> float:
-    residual = np.append(slopes, -1)
-    return max(residual @ labelled.scatter[e] @ residual, 0) / labelled.count[e] + (level - labelled.mean[e, -1]) ** 2
-
-
-def _pooled_errors(fitted: Fitted, labelled: Moments) -> list[float]:
+def _pooled_errors(fitted: Fitted, labelled: Moments) -> np.ndarray:
     d = len(fitted.used)
     fit = lmmse(fitted.scaling.labelled(fitted.training.moments.pooled()).grams()[0], d + 1, range(d + 1))
     standard, slopes = fitted.scaling.labelled(labelled), fit[1:-1]
     levels = fit[0] + standard.mean[:, :-1] @ slopes
-    return [fitted.scaling.scale[-1] ** 2 * _mean_squared_error(standard, e, at, slopes) for e, at in enumerate(levels)]
+    return fitted.scaling.scale[-1] ** 2 * squared_errors(levels, slopes, standard)
 
 
 def _left_out(fitted: Fitted, out: np.ndarray) -> list[tuple]:
     names, held = fitted.training.only(out)
     rest = fitted.refitted(fitted.training.only(~out))
     lines = rest.lines(Grouped(names, held.columns(np.arange(len(fitted.names)))))
-    errors = [_mean_squared_error(held, e, line.level, line.slopes) for e, line in enumerate(lines)]
+    errors = squared_errors(np.array([line.level for line in lines]), np.array([line.slopes for line in lines]), held)
     return list(zip(np.flatnonzero(out), held.count.astype(int), errors, _pooled_errors(rest, held), strict=True))
 
 
