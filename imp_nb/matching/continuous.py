@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ContinuousIMPRegressor']
 
-# %% ../../nbs/28b_continuous_estimator.ipynb #a6f48ede
+# %% ../../nbs/28b_continuous_estimator.ipynb #66686766
 from collections.abc import Hashable, Iterator
 from typing import Any, Self
 
@@ -19,8 +19,9 @@ from .continuous_fit import ContinuousFit, Options, Stretch
 from .continuous_report import report, validate_forwards
 from .positions import Axis, OrderedRegressor, read_training
 from .report import Report
+from .training import require_level
 
-# %% ../../nbs/28b_continuous_estimator.ipynb #1e84381b
+# %% ../../nbs/28b_continuous_estimator.ipynb #a7b54acc
 class ContinuousIMPRegressor(OrderedRegressor):
     """Predict a response whose own equation drifts along time, or along any other number.
 
@@ -103,8 +104,7 @@ class ContinuousIMPRegressor(OrderedRegressor):
 
         Only the default method gives them.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.9, but is {level!r}.")
+        require_level(level)
         u, values, restore = self._read_new(X, environment)
         bounds = np.empty((len(u), 2))
         for rows, stretch in self._stretches(u, values):

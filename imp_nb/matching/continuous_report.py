@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['NEW_WINDOWS', 'validate_forwards', 'novelty', 'carries_over', 'report']
 
-# %% ../../nbs/28a_continuous_report.ipynb #53ab64db
+# %% ../../nbs/28a_continuous_report.ipynb #bb2a3e6e
 import warnings
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from .continuous_fit import SPARE_ROWS, ContinuousFit, Options, Stretch, standardised
+from .continuous_fit import SPARE_ROWS, ContinuousFit, Options, Stretch
 from .drift import DriftForecast, DriftModel, Reading
 from .positions import Axis
 from .proxies import window_moments
@@ -23,7 +23,7 @@ from .training import some
 def _between(axis: Axis, first: float, last: float) -> str:
     return " to ".join(axis.in_words(position) for position in (first, last))
 
-# %% ../../nbs/28a_continuous_report.ipynb #ef5d00e2
+# %% ../../nbs/28a_continuous_report.ipynb #5de66ce5
 def validate_forwards(
     axis: Axis, u: np.ndarray, X: np.ndarray, y: np.ndarray, names: Sequence[Hashable], options: Options
 ) -> pd.DataFrame:
@@ -40,8 +40,8 @@ def validate_forwards(
         with warnings.catch_warnings(action="ignore"):  # a column may well be constant for a stretch
             fit = ContinuousFit.of(u[before] / span, X[before], y[before], names, rescaled)
             ours = fit.stretch(u[held] / span, X[held]).predict(u[held] / span, X[held])
-        slopes = np.linalg.lstsq(standardised(fit.scaling, X[known]), y[known])[0]
-        pooled = fit.scaling.centre[-1] + standardised(fit.scaling, X[held]) @ slopes
+        slopes = np.linalg.lstsq(fit.scaling.rows(X[known]), y[known])[0]
+        pooled = fit.scaling.centre[-1] + fit.scaling.rows(X[held]) @ slopes
         errors = [np.nanmean((y[held] - predicted) ** 2) for predicted in (ours, pooled)]
         rows.append((_between(axis, start, u[held][-1]), np.sum(held & labelled), *errors))
     if not rows:
@@ -52,14 +52,14 @@ def validate_forwards(
     table = pd.DataFrame(rows, columns=["environment", "rows", "mse", "mse_pooled"]).set_index("environment")
     return table.assign(ratio=table["mse"] / table["mse_pooled"])
 
-# %% ../../nbs/28a_continuous_report.ipynb #9dbf396a
+# %% ../../nbs/28a_continuous_report.ipynb #3fdec088
 NEW_WINDOWS = 8
 
 
 def novelty(model: DriftModel, stretch: Stretch, axis: Axis, u: np.ndarray, X: np.ndarray) -> pd.DataFrame:
     """How far the rows `X` of `stretch`, at the sorted positions `u` on `axis`, lie from those that `model` saw."""
     alikes, deviation = model.look_alikes, stretch.deviation(u, X)
-    features = standardised(stretch.scaling, X) @ model.training.features.weights
+    features = stretch.scaling.rows(X) @ model.training.features.weights
     windows = window_moments(u, features, max(model.window_rows, len(u) // NEW_WINDOWS))[1]
     precision, between = np.linalg.inv(alikes.typical), alikes.distances(windows)
     shift, seen = (np.sqrt(np.sum(mean @ precision * mean, axis=1)) for mean in (windows.mean, alikes.known.mean))
@@ -80,7 +80,7 @@ def carries_over(model: DriftModel, reading: Reading) -> bool:
     drift = model.training.equations.drift
     return bool(reading.trust > 1 / 3 and reading.verdict.shares @ drift < 0.75 * drift[-1])
 
-# %% ../../nbs/28a_continuous_report.ipynb #2a51f617
+# %% ../../nbs/28a_continuous_report.ipynb #9cd4ff15
 def report(fit: ContinuousFit, axis: Axis, new: tuple[np.ndarray, np.ndarray] | None = None) -> Report:
     """The summary of `fit` along `axis`, for the `new` sorted positions and predictors if there are any."""
     model, far = fit.model, pd.DataFrame()
@@ -88,8 +88,7 @@ def report(fit: ContinuousFit, axis: Axis, new: tuple[np.ndarray, np.ndarray] | 
         f'Method "{"auto" if isinstance(model, DriftModel) else "imp"}", fitted on {fit.rows:,} rows '
         f"from {_between(axis, 0, 1)}, with {len(fit.used):,} predictors."
     ]
-    if dropped := [name for j, name in enumerate(fit.names) if j not in fit.scaling.kept]:
-        sentences.append(f"Not used, being constant or determined by earlier columns: {some(dropped)}.")
+    sentences += fit.scaling.unused_in_words(fit.names)
     if isinstance(model, DriftModel):
         reading = model.reading
         if new is not None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'Rows', 'IMPRegressor']
 
-# %% ../../nbs/19_estimator.ipynb #59268b8a
+# %% ../../nbs/19_estimator.ipynb #f749bea0
 import warnings
 from collections.abc import Hashable
 from numbers import Integral
@@ -22,10 +22,10 @@ from .fitted import Fitted
 from .predictor import Predictor, read_moments, read_rows
 from .relations import relations
 from .report import Report, report
-from .training import Training, usable_environments
+from .training import Training, require_level, usable_environments
 from ..partitions import Grouped, is_dask, reduce_partitions, with_columns
 
-# %% ../../nbs/19_estimator.ipynb #924684f0
+# %% ../../nbs/19_estimator.ipynb #ec8bdbba
 METHODS = ("auto", "imp", "imp_inv")
 Rows = tuple[np.ndarray, np.ndarray, Labels]
 
@@ -156,8 +156,7 @@ class IMPRegressor(RegressorMixin, BaseEstimator):
         -------
         array of shape (n, 2), or a lazy Dask frame for a Dask frame
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1, such as 0.9, but is {level!r}.")
+        require_level(level)
         return self.predictor_.predict(X, environment, level)
 
     def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:

@@ -101,7 +101,7 @@ def squared_errors(level: np.ndarray, slopes: np.ndarray, labelled: Moments) -> 
     scatter = np.sum((labelled.scatter @ residual[..., None])[..., 0] * residual, axis=1)
     return np.maximum(scatter, 0) / labelled.count + (level - labelled.mean[:, -1]) ** 2
 
-# %% ../../nbs/17h_forecast.ipynb #68f18d18
+# %% ../../nbs/17h_forecast.ipynb #7afbf24b
 MAX_LOOK_ALIKES = 32
 PADDING = 0.005
 
@@ -144,23 +144,22 @@ def fit_model(training: Moments, rng: np.random.Generator) -> Model:
     fit = lmmse(gram, len(gram) - 1, range(len(gram) - 1))[:-1]
     pooled = fit if roomy else np.append(fit[0], core @ fit[1:])
 
-    c, none = core.shape[1], np.empty(0)
-    alone = Shapes(np.empty((0, c)), np.empty((0, c, c)))
-    within = within_covariance(seen)
+    c = core.shape[1]
     model = Model(
-        core,
-        padding[:c],
-        within,
-        graphs,
-        temperature,
-        pooled,
-        alone,
-        1.0,
-        none,
-        np.empty((0, c)),
-        0.0,
-        _pooled_miss(seen),
-        none,
+        core=core,
+        padding=padding[:c],
+        within=within_covariance(seen),
+        graphs=graphs,
+        temperature=temperature,
+        pooled=pooled,
+        pooled_miss=_pooled_miss(seen),
+        # No look-alikes yet: they are learnt from this model's own misses.
+        known=Shapes(np.empty((0, c)), np.empty((0, c, c))),
+        reach=1.0,
+        level_misses=np.empty(0),
+        slope_misses=np.empty((0, c)),
+        slope_miss_size=0.0,
+        shares=np.empty(0),
     )
     return _with_look_alikes(model, training, seen)
 

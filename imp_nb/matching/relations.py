@@ -73,11 +73,11 @@ def mechanisms(fitted: Fitted) -> pd.DataFrame:
     columns = {"weight": weight[order] / weight.sum(), "noise": per_unit_of_y, "drift": drift * per_unit_of_y}
     return pd.DataFrame({**named(candidates, names), **columns})
 
-# %% ../../nbs/18b_relations.ipynb #2ca37286
+# %% ../../nbs/18b_relations.ipynb #7b9380b3
 def module_values(X: np.ndarray, moments: Moments, scaling: Scaling, candidates: Sequence[Candidate]) -> np.ndarray:
     "Each candidate's module on the rows `X`, fitted on the `moments` of their one environment, in X_k's units."
     gram, scale = scaling.predictors(moments).grams()[0], scaling.scale
-    standard = (X[:, scaling.kept] - scaling.centre[:-1]) / scale[:-1]
+    standard = scaling.rows(X)
     values = np.zeros((len(X), len(candidates)))
     for i, (k, R, _) in enumerate(candidates):
         if k is not None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDS', 'SHOWN', 'leave_one_out', 'carries_over', 'novelty', 'Report', 'in_words', 'report']
 
-# %% ../../nbs/18c_report.ipynb #7e6805a2
+# %% ../../nbs/18c_report.ipynb #9c646b4e
 import warnings
 from typing import Any
 
@@ -18,7 +18,6 @@ from .lmmse import lmmse
 from .look_alikes import Shapes, distances
 from .relations import mechanisms, relations
 from .residuals import SIGNIFICANCE
-from .training import some
 from ..moments import Moments
 from ..parallel import spread
 from ..partitions import Grouped
@@ -99,7 +98,7 @@ def novelty(fitted: Fitted, new: Grouped) -> pd.DataFrame:
     }
     return pd.DataFrame(columns, index=pd.Index(new.names, dtype=object, name="environment", tupleize_cols=False))
 
-# %% ../../nbs/18c_report.ipynb #92a7cf88
+# %% ../../nbs/18c_report.ipynb #dc0360c9
 class Report(str):
     """The text of a summary, which notebooks show as HTML.
 
@@ -210,8 +209,7 @@ def report(fitted: Fitted, new: Grouped) -> Report:
         f'Method "{fitted.method}", fitted on {count.sum():,.0f} rows from {len(count):,} environments, '
         f"with {len(fitted.used):,} predictor{'s' * (len(fitted.used) != 1)}."
     ]
-    if dropped := [fitted.names[j] for j in np.setdiff1d(range(len(fitted.names)), fitted.scaling.kept)]:
-        sentences.append(f"Not used, being constant or determined by earlier columns: {some(dropped)}.")
+    sentences += fitted.scaling.unused_in_words(fitted.names)
     if fitted.selection is not None:
         sentences.append(f"The prediction averages {fitted.selection.average.size:,} candidates.")
         if fitted.selection.level < SIGNIFICANCE:
