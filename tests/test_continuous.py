@@ -197,6 +197,21 @@ def test_degenerate_responses_and_stuck_columns(method):
     assert np.isfinite(predictions(method, X=X[["child"]], X_new=X_new[["child"]])).all()
 
 
+@pytest.mark.parametrize("column", ["b", "child"])
+def test_a_sensor_stuck_at_a_wild_reading(column):
+    with pytest.warns(UserWarning, match=f"'{column}' are constant"):
+        wild, at_mean = (predictions("auto", X_new=X_new.assign(**{column: v})) for v in (-999.0, X[column].mean()))
+    assert_allclose(wild, at_mean, atol=1e-6)
+    assert mse(wild) < 2 * np.var(y_new)
+
+
+def test_a_rare_dummy_that_is_on_throughout_is_no_stuck_sensor():
+    holiday = (np.arange(len(y)) % 25 == 0).astype(float)
+    fit = ContinuousIMPRegressor().fit(X.assign(holiday=holiday), y + 5 * holiday, u)._fit
+    rows = fit.scaling.rows(X_new.assign(b=-999.0, holiday=1.0).to_numpy())
+    assert [name for name, believed in zip(fit.used, fit.model._believable(rows), strict=True) if not believed] == ["b"]
+
+
 def test_wide_tables_are_screened_by_the_default_and_refused_by_the_papers():
     rng = np.random.default_rng(0)
     wide, wide_new = (np.column_stack([rng.normal(size=(len(part), 37)), part]) for part in (X, X_new))
