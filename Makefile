@@ -43,17 +43,17 @@ serve:  ## Show the built site at http://127.0.0.1:8000, where its search works
 	$(PYTHON) -m http.server --bind 127.0.0.1 --directory _docs 8000
 
 test-browser: $(VENV)/.has-dev $(VENV)/.has-browser docs  ## Drive the widgets and the site in Chromium
-	BROWSER_TESTS=1 $(BIN)/python -m pytest tests/test_browser.py
+	BROWSER_TESTS=1 $(BIN)/python -m pytest tests/package/test_browser.py
 
 test-install: $(VENV)/.has-dev  ## Install from a wheel and from a git URL, and run the README's examples
-	INSTALL_TESTS=1 $(BIN)/python -m pytest tests/test_install.py
+	INSTALL_TESTS=1 $(BIN)/python -m pytest tests/package/test_install.py
 
 test-lowest:  ## Run tests/ on the oldest versions that settings.ini allows
 	$(PYTHON) -m venv --clear build/lowest
 	$(PYTHON) -m tools.lowest > build/lowest/constraints.txt
 	build/lowest/bin/python -m pip install --quiet --constraint build/lowest/constraints.txt --editable ".[test]"
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 build/lowest/bin/python -m pytest -n auto --dist loadgroup \
-		--ignore tests/test_notebooks.py --ignore tests/test_tools.py
+		--ignore tests/package/test_notebooks.py --ignore tests/package/test_tools.py
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 14

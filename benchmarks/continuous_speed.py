@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-import continuous_reference as dense
-
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from imp_nb.simulate import simulate
+from tests.matching import continuous_reference as dense
 
 
 def seconds(job, repeats=1):
@@ -29,7 +28,7 @@ def seconds(job, repeats=1):
 
 def ours(method, data):
     from imp_nb import ContinuousIMPRegressor
-    from imp_nb.matching.svc import VaryingCoefficientRegressor
+    from imp_nb.matching.svc.profile import VaryingCoefficientRegressor
 
     model = VaryingCoefficientRegressor([0, 1]) if method == "svc" else ContinuousIMPRegressor(method)
     model.fit(data.X, data.y, environment=data.environment).predict(data.X_new, environment=data.environment_new)

@@ -20,12 +20,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from fit_support import draw, valid_model
-from sem_support import arbitrary_covariance
-
-from imp_nb.sem.maximum import settle
+from imp_nb.sem.fit.maximum import settle
+from tests.sem.fit.support import draw, valid_model
+from tests.sem.support import arbitrary_covariance
 
 RESULTS = Path(__file__).parent / "results" / "fitting"
 SITUATIONS = {"right diagram, n = 1,000": 1000, "right diagram, n = 50": 50, "unrelated data, n = 300": 300}

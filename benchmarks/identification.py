@@ -15,10 +15,9 @@ import numpy as np
 import pandas as pd
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "tests"))
-from sem_support import corpus, random_edges
-
+sys.path.insert(0, str(ROOT))
 from imp_nb import PathModel
+from tests.sem.support import corpus, random_edges
 
 SHARED = ROOT.parent / "shared"
 RESULTS = ROOT / "benchmarks" / "results" / "identification"

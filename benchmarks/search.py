@@ -49,7 +49,7 @@ def plain_seconds_each(data, d):
 
 def measure(method, d):
     from imp_nb import IMPRegressor
-    from imp_nb.matching.search import count_candidates
+    from imp_nb.matching.search.candidates import count_candidates
     from imp_nb.simulate import simulate
 
     def seconds(data):

@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from matching_support import COLUMNS, fit, new_sites, predict, sites
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -15,6 +14,7 @@ from sklearn.linear_model import Ridge
 
 from imp_nb import ContinuousIMPRegressor, IMPRegressor, MatchingGuide, PathModel, load, save
 from imp_nb.simulate import simulate
+from tests.matching.support import COLUMNS, fit, new_sites, predict, sites
 
 OLD, NEW = sites(), new_sites()
 FORMAT_1 = Path(__file__).parent / "format_1"

@@ -61,7 +61,9 @@ def page(path: Path, order: int) -> tuple[NotebookNode, reference.Home | None]:
             cell.source = re.sub(r"\[([^\]]+)\]\(\.\./[^)]+\)", r"\1", cell.source)
         elif cell.cell_type == "code":
             if exported := re.search(r"^# ?\| *default_exp +(\S+)", cell.source, re.MULTILINE):
-                home = reference.Home(f"imp_nb.{exported[1]}".removesuffix(".__init__"), path.name, top[1], top[2])
+                home = reference.Home(
+                    f"imp_nb.{exported[1]}".removesuffix(".__init__"), str(path.relative_to(NBS)), *top.groups()
+                )
             cell.source = _shown_source(cell.source)
             for output in cell.outputs:
                 _inline_html(output)

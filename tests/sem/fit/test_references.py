@@ -1,0 +1,158 @@
+"""Published models, and other programs, give the same numbers."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from imp_nb import PathModel
+from tests.sem.fit.support import edge_names, true_edges
+from tests.sem.support import Parametrisation, corpus
+
+KLEIN_EXOGENOUS = "govExp + taxes + govWage + trend + capitalLag + corpProfLag + gnpLag"
+CARD_CONTROLS = "exper + expersq + black + smsa + south + smsa66 + " + " + ".join(f"reg66{i}" for i in range(2, 10))
+PEERS = "ROccAsp ~ RIQ + RSES + FOccAsp; FOccAsp ~ FSES + FIQ + ROccAsp; ROccAsp ~~ FOccAsp"
+STATUS = "Educ ~ FatherEd + FatherOcc; FirstJob ~ FatherOcc + Educ; Occ1962 ~ FatherOcc + Educ + FirstJob"
+KLEIN = """
+    consump ~ corpProf + corpProfLag + wages
+    invest ~ corpProf + corpProfLag + capitalLag
+    privWage ~ gnp + gnpLag + trend
+    gnp ~ 1*consump + 1*invest + 1*govExp;  corpProf ~ 1*gnp + -1*taxes + -1*privWage;  wages ~ 1*privWage + 1*govWage
+    gnp ~~ 0*gnp;  corpProf ~~ 0*corpProf;  wages ~~ 0*wages
+    consump ~~ invest + privWage;  invest ~~ privWage
+"""
+
+
+@pytest.fixture
+def folder(shared):
+    return shared / "data" / "path-models"
+
+
+def assert_reproduces(fit, folder, model, lhs=None, tolerance=1e-7):
+    rows = pd.read_csv(folder / "reference_estimates.csv").query("model == @model")
+    rows = rows if lhs is None else rows[rows.lhs == lhs]
+    assert len(rows) >= 2
+    for row in rows.itertuples():
+        name = f"{row.lhs} {row.op} {row.rhs}"
+        assert (fit.params[name], fit.std_errors[name]) == pytest.approx((row.est, row.se), rel=tolerance), name
+
+
+def test_duncan_haller_portes(folder):
+    correlations = pd.read_csv(folder / "duncan_haller_portes_corr.csv", index_col=0)
+    fit = PathModel.from_lavaan(PEERS).fit(cov=correlations, nobs=329)
+    assert_reproduces(fit, folder, "dhp", tolerance=1e-5)  # where lavaan's optimiser stops
+    assert (round(fit.chi2, 2), fit.df) == (2.81, 2)
+
+
+def test_blau_duncan(folder):
+    fit = PathModel.from_lavaan(STATUS).fit(cov=pd.read_csv(folder / "blau_duncan_corr.csv", index_col=0), nobs=20_700)
+    assert_reproduces(fit, folder, "blau_duncan", tolerance=1e-6)
+
+
+@pytest.mark.parametrize(
+    "outcome, endogenous, exogenous",
+    [
+        ("consump", "corpProf + wages", "corpProfLag"),
+        ("invest", "corpProf", "corpProfLag + capitalLag"),
+        ("privWage", "gnp", "gnpLag + trend"),
+    ],
+)
+def test_klein_one_equation_at_a_time(folder, outcome, endogenous, exogenous):
+    text = f"{outcome} ~ {endogenous} + {exogenous}; {endogenous} ~ {KLEIN_EXOGENOUS}; {outcome} ~~ {endogenous}"
+    fit = PathModel.from_lavaan(text).fit(pd.read_csv(folder / "klein.csv"), method="2sls")
+    assert_reproduces(fit, folder, "klein", outcome)
+    assert (fit.nobs, fit.dropped) == (21, 1)
+
+
+def test_klein_whole_with_its_identities(folder):
+    model, table = PathModel.from_lavaan(KLEIN), pd.read_csv(folder / "klein.csv")
+    fit = model.fit(table, method="2sls")
+    assert_reproduces(fit, folder, "klein")
+    assert "no χ²" in fit.summary() and fit.effects("govExp", "gnp").estimate["total"] > 1
+    with pytest.raises(ValueError, match='linear function.*method="2sls"'):
+        model.fit(table)
+
+
+@pytest.mark.parametrize(
+    "name, file, text",
+    [
+        ("mroz_15.1", "mroz", "lwage ~ educ; educ ~ fatheduc; educ ~~ lwage"),
+        (
+            "mroz_16.5",
+            "mroz",
+            "hours ~ lwage + educ + age + kidslt6 + nwifeinc; lwage ~ hours + educ + exper + expersq; hours ~~ lwage",
+        ),
+        ("card_15.4", "card", f"lwage ~ educ + {CARD_CONTROLS}; educ ~ nearc4 + {CARD_CONTROLS}; educ ~~ lwage"),
+    ],
+)
+def test_two_stage_on_real_data(folder, name, file, text):
+    fit = PathModel.from_lavaan(text).fit(pd.read_csv(folder / f"{file}.csv.gz"), method="2sls")
+    assert_reproduces(fit, folder, name)
+
+
+@pytest.mark.parametrize("method", ["ml", "formula"])
+def test_every_unique_edge_of_the_corpus_and_no_other(shared, method):
+    rng = np.random.default_rng(0)
+    for graph in list(corpus(shared, "random-graphs.jsonl.gz"))[:: 1 if method == "ml" else 5]:
+        model = graph["model"]
+        while np.linalg.eigvalsh((truth := Parametrisation(model, rng)).covariance)[0] <= 0:
+            pass
+        fit = model.fit(cov=truth.covariance, nobs=1000, method=method)
+        expected = true_edges(model, truth.coefficients)
+        expected[[edge not in graph["unique"] for edge in model.directed]] = np.nan
+        np.testing.assert_allclose(fit.params[edge_names(model)], expected, atol=1e-6, err_msg=str(model))
+        if method == "ml":
+            assert fit.converged and fit.chi2 < 1e-6 and fit.df == graph["codim"]
+
+
+LAVAAN = """
+suppressMessages(library(lavaan)); setwd(commandArgs(TRUE)[1])
+text <- paste(readLines("model.txt"), collapse = "\\n"); table <- read.csv("table.csv")
+fit <- sem(text, table, likelihood = "wishart", fixed.x = FALSE, meanstructure = TRUE)
+write.csv(parameterEstimates(fit), "plain.csv"); write.csv(standardizedSolution(fit), "standardised.csv")
+write.csv(fitMeasures(fit), "measures.csv")
+fit <- sem(text, table, estimator = "MLM", fixed.x = FALSE, meanstructure = TRUE)
+write.csv(parameterEstimates(fit), "robust.csv"); write.csv(fitMeasures(fit), "robust_measures.csv")
+"""
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R and lavaan")
+def test_errors_indices_and_standardised_estimates_agree_with_lavaan(tmp_path):
+    text = """
+        y1 ~ f*y2 + a*z1 + w;  y2 ~ g*y1 + a*z2;  y1 ~~ y2
+        m ~ b*y1 + 0.4*w;  o ~ c*m + y2;  m ~~ v*m;  o ~~ v*o
+        gain := f*g;  through := a*b*c / (1 - gain)
+    """
+    rng = np.random.default_rng(0)
+    z1, z2, w, u, *noise = rng.exponential(size=(8, 3000))
+    y1, y2 = np.linalg.solve([[1, -0.5], [-0.4, 1]], [z1 + w + u + noise[0] * z1, z2 + u + noise[1]])
+    m = 0.6 * y1 + 0.4 * w + 0.15 * z2 + noise[2]
+    table = pd.DataFrame({"z1": z1, "z2": z2, "w": w, "y1": y1, "y2": y2, "m": m, "o": m - y2 + noise[3]})
+    table.to_csv(tmp_path / "table.csv", index=False)
+    (tmp_path / "model.txt").write_text(text + "\n")
+    result = subprocess.run(["Rscript", "-e", LAVAAN, tmp_path], capture_output=True, text=True)
+    if "no package called" in result.stderr:
+        pytest.skip("needs lavaan")
+
+    def theirs(file, operators):
+        rows = pd.read_csv(tmp_path / f"{file}.csv").fillna({"rhs": ""})
+        rows = rows[rows.op.isin(operators)]
+        return rows.set_index(rows.lhs.where(rows.op == ":=", rows.lhs + " " + rows.op + " " + rows.rhs))
+
+    model = PathModel.from_lavaan(text)
+    plain, robust = model.fit(table), model.fit(table, se="robust")
+    for fit, file, tolerance in [(plain, "plain", 3e-4), (robust, "robust", 2e-3)]:  # MLM divides by n, not n - 1
+        for name, row in theirs(file, ["~", "~~", "~1", ":="]).iterrows():
+            assert (fit.params[name], fit.std_errors[name]) == pytest.approx((row.est, row.se), tolerance, 1e-5), name
+    ours = plain.standardised()
+    for name, row in theirs("standardised", ["~", "~~"]).iterrows():
+        own = ours.loc[name if name in ours.index else f"{row.rhs} ~~ {row.lhs}"]
+        assert (own.estimate, own.std_error) == pytest.approx((row["est.std"], row.se), abs=1e-5), name
+
+    measures = pd.read_csv(tmp_path / "measures.csv", index_col=0).x
+    keys = ["chisq", "df", "pvalue", "rmsea", "rmsea.ci.lower", "rmsea.ci.upper", "cfi", "srmr_bentler_nomean"]
+    assert list(plain.measures[:8]) == pytest.approx(list(measures[keys]), rel=1e-3)
+    scaled = pd.read_csv(tmp_path / "robust_measures.csv", index_col=0).x
+    assert robust.measures.scaling == pytest.approx(scaled["chisq.scaling.factor"], rel=2e-3)
