@@ -27,10 +27,11 @@ outputs: $(VENV)/.has-dev  ## Run the notebooks NB="nbs/..." (by default all) an
 check: lint  ## Lint, and fail if imp_nb/ or README.md is out of step with the notebooks
 	$(BIN)/python -m tools.export --check
 
-lint: $(VENV)/.has-dev  ## ruff on everything, mypy on the source
+lint: $(VENV)/.has-dev  ## ruff on everything; mypy and the import contracts on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 docs: $(VENV)/.has-dev  ## Build the site in _docs/ and check it (needs Quarto)
 	@$(QUARTO) --version >/dev/null || { echo "The site needs Quarto: see https://quarto.org or conda-forge."; exit 1; }
