@@ -5,26 +5,23 @@
 # %% auto #0
 __all__ = ['GroupFit', 'fit_groups']
 
-# %% ../../nbs/16_path_model/03_groups.ipynb #70826781
+# %% ../../nbs/16_path_model/03_groups.ipynb #4509769c
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from ..display import Section, Summary, chi2_sentence, rows_sentence
+from ..display import Displayed, Section, Summary
 from .fit.inference.estimates import METHODS
-from .fit.inference.model_tests import holm
-from .fit.result import Fit, check_request
+from .fit.inference.model_tests import FORMATS, chi2_sentence, holm, rows_sentence
+from .fit.result import Fit, Model, check_request
 from .fit.sample import from_covariance, from_table
 
-if TYPE_CHECKING:
-    from imp_nb.sem.model import PathModel
-
-# %% ../../nbs/16_path_model/03_groups.ipynb #e5233d10
-class GroupFit(Mapping[Hashable, Fit]):
+# %% ../../nbs/16_path_model/03_groups.ipynb #2d59e1f4
+class GroupFit(Displayed, Mapping[Hashable, Fit]):
     """The `fits` of one model, by environment. Make one with `PathModel.fit_groups`.
 
     Attributes
@@ -126,18 +123,12 @@ class GroupFit(Mapping[Hashable, Fit]):
         sections = [
             Section(f"Path model by {METHODS[first.method]} in {len(self):,} environments", sentences),
             Section("Coefficients", more, self.params.iloc[: len(first.model.directed), :8]),
-            Section("Is each coefficient the same everywhere?", (), differences),
+            Section("Is each coefficient the same everywhere?", (), differences, FORMATS),
         ]
         return Summary(sections + [Section("Notes", notes[:20] + ["…"] * (len(notes) > 20))] * bool(notes))
 
-    def __repr__(self) -> str:
-        return self.summary()
 
-    def _repr_html_(self) -> str:
-        return self.summary()._repr_html_()
-
-
-def fit_groups(model: "PathModel", data: Any, environment: Any, cov: Any, nobs: Any, method: str, se: str) -> GroupFit:
+def fit_groups(model: Model, data: Any, environment: Any, cov: Any, nobs: Any, method: str, se: str) -> GroupFit:
     """Fit `model`; `data`, `environment`, `cov`, `nobs`, `method` and `se` are those of `PathModel.fit_groups`."""
     check_request(model, data, cov, nobs, method, se)
     names, samples = model.diagram.nodes, {}

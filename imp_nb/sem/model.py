@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #73b7b509
+# %% ../../nbs/16_path_model/04_path_model.ipynb #39b70395
 import re
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from itertools import combinations
 from os import PathLike
 from pathlib import Path
@@ -21,10 +22,11 @@ from .identification.verdicts import MAX_STEPS, Identification, check_options
 if TYPE_CHECKING:
     import pandas as pd
 
+    from imp_nb.sem.fit.inference.estimates import Prepared
     from imp_nb.sem.fit.result import Fit
     from imp_nb.sem.groups import GroupFit
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #8fbe027f
+# %% ../../nbs/16_path_model/04_path_model.ipynb #b8798227
 class PathModel:
     """A linear structural model, given by its path diagram. Feedback loops are allowed.
 
@@ -217,6 +219,12 @@ class PathModel:
     def overidentified(self) -> dict[NamedEdge, list[Reason]]:
         """The coefficients that different sets of instruments identify, each with its distinct formulas."""
         return self.identify().overidentified()
+
+    @cached_property
+    def _prepared(self) -> "Prepared":
+        from imp_nb.sem.fit.inference.estimates import Prepared
+
+        return Prepared(self.identify())
 
     def fit(
         self, data: Any = None, *, cov: Any = None, nobs: int | None = None, method: str = "ml", se: str = "normal"

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['METHODS', 'check_options', 'Numbers', 'Prepared', 'Inference']
 
-# %% ../../../../nbs/15_inference/07_estimates.ipynb #16859952
+# %% ../../../../nbs/15_inference/07_estimates.ipynb #3f82d0bd
 from functools import cached_property, partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -22,12 +21,12 @@ from ..maximum import Fitter, Maximum, Plan, with_latent_variables
 from ..sample import Sample
 from ..sampling import LOST, MeanInfluence, SamplingError, robust_covariance
 from ..two_stage import Regression, two_stage
+from ...identification.verdicts import Identification
 
 if TYPE_CHECKING:
     from imp_nb.sem.fit.inference.profiles import Path
-    from imp_nb.sem.model import PathModel
 
-# %% ../../../../nbs/15_inference/07_estimates.ipynb #ae8a8298
+# %% ../../../../nbs/15_inference/07_estimates.ipynb #f17268e9
 METHODS = {"ml": "maximum likelihood", "2sls": "two-stage least squares", "formula": "the identifying formulas"}
 _REASONS = {
     "unidentified": "Infinitely many values give the same covariance matrix.",
@@ -53,19 +52,16 @@ class Numbers(NamedTuple):
 
 
 class Prepared:
-    """What every fit of a `model` shares: its `plan`, its `judge`, and the `names` of what is estimated."""
+    """What every fit of a diagram that was `found` shares: its `plan`, its `judge` and the estimates' `names`."""
 
-    def __init__(self, model: "PathModel") -> None:
-        self.plan = Plan(model.identify())
+    def __init__(self, found: Identification) -> None:
+        self.plan = Plan(found)
         self.judge = Judge(self.plan.found, self.plan.entries)
         self.names: dict[bool, pd.Index] = {}  # with and without intercepts
 
 
-_PREPARED: "WeakKeyDictionary[PathModel, Prepared]" = WeakKeyDictionary()
-
-
 class Inference:
-    """The estimates of `model` in `sample` by a `method`, with errors from the rows if `robust`.
+    """The estimates of a `prepared` model in `sample` by a `method`; `robust` takes errors from the rows.
 
     Attributes
     ----------
@@ -77,19 +73,16 @@ class Inference:
         For two-stage least squares, each head's equation.
     """
 
-    def __init__(self, model: "PathModel", sample: Sample, method: str, robust: bool) -> None:
-        self.model, self.sample, self.method, self.robust = model, sample, method, robust
-        if model not in _PREPARED:
-            _PREPARED[model] = Prepared(model)
-        self.prepared = _PREPARED[model]
+    def __init__(self, prepared: Prepared, sample: Sample, method: str, robust: bool) -> None:
+        self.prepared, self.sample, self.method, self.robust = prepared, sample, method, robust
         self.plan, self.judge = self.prepared.plan, self.prepared.judge
         self.entries = entries = self.plan.entries
         self.regressions: dict[int, Regression] = {}
         if method == "2sls":
-            self.estimate, regressions = two_stage(model.identify(), entries, sample)
+            self.estimate, regressions = two_stage(self.plan.found, entries, sample)
             self.regressions = {regression.head: regression for regression in regressions}
         else:
-            self.estimate = self.maximum.estimate if method == "ml" else closed_form(model.identify(), entries, sample)
+            self.estimate = self.maximum.estimate if method == "ml" else closed_form(self.plan.found, entries, sample)
         estimate, size = self.estimate, entries.size
         self.values = np.concatenate([estimate.values, np.zeros(size), sample.covariance.diagonal()])
         residuals = (entries.residuals(self.values).T * estimate.inflation).T
@@ -111,9 +104,9 @@ class Inference:
     @property
     def is_lossless(self) -> bool:
         """Whether fitting the projection is fitting the model."""
-        if not self.model.latent:
+        if not self.plan.found.structure.source.latent:
             return True
-        fibre = self.model.identify().fibre
+        fibre = self.plan.found.fibre
         return fibre.degrees_of_freedom == fibre.projection_degrees_of_freedom
 
     def _lacking(self, reason: str | None = None) -> np.ndarray:
