@@ -18,7 +18,7 @@ from .algebra.equations import LinearStep, Residual
 from .algebra.point import combine, dense, integers
 from .halftrek import half_trek_system, is_allowed
 
-# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #f20bd931
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #69dd980e
 @dataclass(frozen=True)
 class SubModel:
     """The equations of the nodes `component`, of the acyclic graph `whole`.
@@ -68,7 +68,7 @@ class SubModel:
             if (other < node or not self.component >> other & 1) and abs(arbitrary[node, other]) > 1e-11
         ]
 
-
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #ec9bbcc8
 def sub_models(graph: MixedGraph) -> Iterator[SubModel]:
     """Every sub-model of the acyclic `graph`, largest first. Their number can grow exponentially."""
     if graph.on_cycles:
@@ -97,7 +97,26 @@ def closure(graph: MixedGraph, node: int, parents: NodeSet) -> NodeSet | None:
         if component == ancestral:
             return component
 
-# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #a1d71810
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #834e2b88
+def _add_regression(derivation: Derivation, known: Residual, instruments: dict[int, Residual]) -> Residual | None:
+    """`known` less the multiples of the keys of `instruments` that leave it uncorrelated with their values."""
+    point, tails = derivation.point, list(instruments)
+    matrix = dense([{tail: point.covary(z, tail) for tail in tails} for z in instruments.values()], tails)
+    constants = [
+        combine((weight, {0: point.covary(z, tail)}) for tail, weight in known.weights(point.values))
+        for z in instruments.values()
+    ]
+    try:
+        solution = integers(matrix.solve(dense(constants, [0])))
+    except ZeroDivisionError:
+        return None
+    symbols = tuple(derivation.structure.helper(tail, known.node) for tail in tails)
+    point.values.update({symbol: value for symbol, [value] in zip(symbols, solution, strict=True)})
+    innovation = Residual(known.node, known.terms + tuple(zip(tails, symbols, strict=True)))
+    derivation.add(LinearStep("innovation", innovation, tuple(instruments.values()), symbols))
+    return innovation
+
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #9a4d9d2c
 class Innovations:
     """The instruments that the sub-models of a `derivation` supply. Each is built when first asked for."""
 
@@ -140,26 +159,13 @@ class Innovations:
         return self._residuals[self._key(node)]
 
     def _regress(self, node: int) -> Residual | None:
-        derivation, regressors = self.derivation, self._regressors(node)
-        structure, point, tails = derivation.structure, derivation.point, list(members(regressors))
-        known = structure.residual(node, self.graph.parents[node] & ~regressors)
-        instruments = [residual for tail in tails if (residual := self._residuals[self._key(tail)])]
-        if not tails or len(instruments) < len(tails):
-            return None if tails else known
-        matrix = dense([{tail: point.covary(instrument, tail) for tail in tails} for instrument in instruments], tails)
-        constants = [
-            combine((weight, {0: point.covary(instrument, tail)}) for tail, weight in known.weights(point.values))
-            for instrument in instruments
-        ]
-        try:
-            solution = integers(matrix.solve(dense(constants, [0])))
-        except ZeroDivisionError:
-            return None
-        symbols = tuple(structure.helper(tail, node) for tail in tails)
-        point.values.update({symbol: value for symbol, [value] in zip(symbols, solution, strict=True)})
-        innovation = Residual(node, known.terms + tuple(zip(tails, symbols, strict=True)))
-        derivation.add(LinearStep("innovation", innovation, tuple(instruments), symbols))
-        self.component_of[innovation] = self.closure(node) or 0
+        regressors = self._regressors(node)
+        known = self.derivation.structure.residual(node, self.graph.parents[node] & ~regressors)
+        instruments = {tail: own for tail in members(regressors) if (own := self._residuals[self._key(tail)])}
+        if not regressors or len(instruments) < regressors.bit_count():
+            return None if regressors else known
+        if innovation := _add_regression(self.derivation, known, instruments):
+            self.component_of[innovation] = self.closure(node) or 0
         return innovation
 
     def plain_instruments(self, head: int) -> list[Residual]:
@@ -182,7 +188,7 @@ class Innovations:
         ]
         return [residual for node in nodes if (residual := self.residual(node))]
 
-
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #ffc4bb39
 def apply_decomposition(innovations: Innovations) -> None:
     """Extend the derivation behind `innovations` by their help and the general criterion, until they find no more."""
     derivation, graph = innovations.derivation, innovations.graph

@@ -42,7 +42,7 @@ _MARKS = {
 }
 _GRAPH_TYPES = ("dag", "digraph", "pag", "mag", "pdag", "cpdag", "graph")
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #255ea005
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #babd3b59
 @cache
 def _parser() -> Lark:
     return Lark(_GRAMMAR, parser="lalr")
@@ -80,9 +80,9 @@ def _body(statements: list) -> list:
         return first.children
     return statements
 
-
-class _Reader:
-    """Collects the statements of one text."""
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #dcbc82d8
+class _Drawing:
+    """What the statements of one text have drawn so far."""
 
     def __init__(self) -> None:
         self.marks: dict[Node, dict[str, None]] = {}
@@ -142,18 +142,18 @@ class _Reader:
                 elif mark:
                     self.marks[node][mark] = None
 
-
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #7f01229a
 def _build(tree: Tree) -> Diagram:
-    reader = _Reader()
-    reader.read(_body(tree.children))
-    roles = {node: tuple(mark for mark in marks if mark != "latent") for node, marks in reader.marks.items()}
+    drawing = _Drawing()
+    drawing.read(_body(tree.children))
+    roles = {node: tuple(mark for mark in marks if mark != "latent") for node, marks in drawing.marks.items()}
     return make_diagram(
-        reader.directed,
-        reader.bidirected,
-        list(reader.marks),
-        latent=[node for node, marks in reader.marks.items() if "latent" in marks],
-        positions=reader.positions,
-        bends=reader.bends,
+        drawing.directed,
+        drawing.bidirected,
+        list(drawing.marks),
+        latent=[node for node, marks in drawing.marks.items() if "latent" in marks],
+        positions=drawing.positions,
+        bends=drawing.bends,
         roles={node: marks for node, marks in roles.items() if marks},
     )
 
