@@ -21,7 +21,7 @@ import pandas as pd
 
 import imp_nb
 
-# %% ../nbs/20_package/02_storage.ipynb #85197253
+# %% ../nbs/20_package/02_storage.ipynb #fa6ba2d7
 FORMAT, VERSION = "imp_nb model", 1
 ESTIMATORS = ("IMPRegressor", "ContinuousIMPRegressor")
 
@@ -44,7 +44,7 @@ RECORDS = {
     "Equations": "matching.drift.proxies.Equations",
     "Consensus": "matching.drift.proxies.Consensus",
     "Setting": "matching.drift.denoising.Setting",
-    "LookAlikes": "matching.drift.persistence.LookAlikes",
+    "LookAlikes": "matching.common.kriging.LookAlikes",
     "Features": "matching.drift.model.Features",
     "Regressions": "matching.drift.model.Regressions",
     "Reading": "matching.drift.model.Reading",

@@ -6,7 +6,7 @@
 __all__ = ['ROWS_TO_BE_STUCK', 'some', 'require_discrete', 'require_level', 'finite_moments', 'Training', 'Scaling', 'two_valued',
            'constant_in', 'usable_environments']
 
-# %% ../../../nbs/02_matching/05_training.ipynb #2d40a519
+# %% ../../../nbs/02_matching/05_training.ipynb #86b50270
 import warnings
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...inputs import Labels, require_finite
-from ..forecast.graphs import MAX_EXACT
+from .screening import MAX_EXACT
 from ...moments import Moments, independent_columns, with_unlabelled
 from ...partitions import Grouped
 

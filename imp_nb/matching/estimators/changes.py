@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_TESTED', 'what_changed']
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #7924778e
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #9986e13f
 import warnings
 from collections.abc import Hashable
 from typing import Any, NamedTuple
@@ -14,12 +14,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc, fdtrc
 
+from ...linalg import inverse_on
 from ..baselines import standardise
-from ..common.screening import MAX_CHOSEN, Leftovers, choose_predictors
+from ..common.screening import MAX_CHOSEN, ResidualScatter, choose_predictors
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #f241b5d6
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #31ea724f
 MAX_TESTED = 10
 _SPARE_ROWS = 10
 _BLOCK_ROWS = 2048
@@ -39,7 +40,7 @@ def _fit_every_set(rows: np.ndarray, sets: np.ndarray) -> _Fits:
     rows = rows - rows.mean(axis=0)
     X, y, width = rows[:, :-1], rows[:, -1], sets.shape[1]
     gram = X.T @ X + 1e-12 * len(X) * np.eye(width)  # a column that is stuck here gets a huge variance, so no weight
-    inverse = np.linalg.inv(np.where(sets[:, :, None] & sets[:, None], gram, np.eye(width)))
+    inverse = inverse_on(gram, sets)
     slopes = np.einsum("sij,sj->si", inverse, sets * (X.T @ y))
     squares, fourths, meat = np.zeros(len(sets)), np.zeros(len(sets)), np.zeros((len(sets), width**2))
     for start in range(0, len(X), _BLOCK_ROWS):
@@ -73,13 +74,13 @@ def _same_variance(fits: _Fits) -> tuple[np.ndarray, np.ndarray]:
     tails = np.maximum(np.average(fits.kurtosis, weights=fits.freedom, axis=0) - 1, 2) / 2
     return chdtrc(len(fits.freedom) - 1, np.maximum(statistic, 0) / (small_samples * tails)), pooled
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #8d6644d2
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #5cc9e252
 def _screen(moments: Moments) -> list[int]:
     "Up to `MAX_TESTED` of the most useful predictors."
     width = moments.mean.shape[1] - 1
     if width <= MAX_TESTED:
         return list(range(width))
-    left = Leftovers(moments, MAX_CHOSEN + 1)
+    left = ResidualScatter(moments, MAX_CHOSEN + 1)
     return sorted(choose_predictors(left, width)[:MAX_TESTED] or [int(left.gains(width).argmax())])
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Line', 'Fitted']
 
-# %% ../../../nbs/08_estimators/02_fitted.ipynb #9787196c
+# %% ../../../nbs/08_estimators/02_fitted.ipynb #c8abfacc
 import copy
 import warnings
 from collections.abc import Hashable, Sequence
@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...inputs import Labels
+from ..common.screening import MAX_EXACT
 from ..common.training import Scaling, constant_in, some, two_valued
-from ..forecast.graphs import MAX_EXACT
 from ..forecast.model import Forecast, Model, fit_model, forecast
 from imp_nb.matching.search.candidates import (
     MAX_PREDICTORS,

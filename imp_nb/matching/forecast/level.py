@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['CAUTIOUS_PASSES', 'PASSES', 'levels_by_graph']
 
-# %% ../../../nbs/05_forecast/06_level.ipynb #87cbffff
+# %% ../../../nbs/05_forecast/06_level.ipynb #a62f82c6
 import numpy as np
 
+from ...linalg import solve_in_place
 from .graphs import Graphs
-from .slopes import CAUTION, TAIL, solve_in_place
+from .slopes import CAUTION, TAIL
 from ...parallel import kernel
 
 # %% ../../../nbs/05_forecast/06_level.ipynb #c0081809
@@ -29,32 +30,32 @@ def _at_level_zero(graphs: Graphs, g: int, mean: np.ndarray, residual: np.ndarra
             quadratic[j, 0] += product * gap
             quadratic[j, 1], quadratic[j, 2] = 2 * product, error  # those of the last variable, Y, remain
 
-# %% ../../../nbs/05_forecast/06_level.ipynb #facec6c3
+# %% ../../../nbs/05_forecast/06_level.ipynb #8a00b1e2
 CAUTIOUS_PASSES, PASSES = 2, 6
 
 
 @kernel
 def levels_by_graph(
-    graphs: Graphs, mean: np.ndarray, guess: float, rows: float, surprise: np.ndarray, heat: float
+    graphs: Graphs, mean: np.ndarray, guess: float, rows: float, surprise: np.ndarray, temperature: float
 ) -> np.ndarray:
     """For each graph: the level, its variance, the log likelihood of the means, and each equation's share in it.
 
     `mean` holds the means of the predictors over `rows` new rows, and a zero for Y.
     """
-    (size, p), caution = graphs.noise.shape, CAUTION / heat
+    (size, p), caution = graphs.noise.shape, CAUTION / temperature
     out, covariance, quadratic = np.empty((size, p + 3)), np.empty((p, p)), np.empty((p, 3))
-    residual, variance, shift, doubt, gain = np.empty(p), np.empty(p), np.empty(p), np.empty(p), np.empty(p)
+    residual, variance, shift, inflation, gain = np.empty(p), np.empty(p), np.empty(p), np.empty(p), np.empty(p)
     for g in range(size):
         _at_level_zero(graphs, g, mean, residual, quadratic)
         on_y, level, precision = graphs.equation[g, :, p - 1], guess, 0.0
-        doubt.fill(1.0)
+        inflation.fill(1.0)
         for step in range(PASSES):
             for j in range(p):
                 noise, drift = graphs.noise[g, j] * surprise[g, j], graphs.level_drift[g, j]
                 error = 1 / rows + quadratic[j, 0] + level * (quadratic[j, 1] + level * quadratic[j, 2])
                 variance[j], gain[j] = noise * (drift + error), on_y[j]
-                shift[j] = np.sqrt(doubt[j] * noise * drift * (1 + caution * (step < CAUTIOUS_PASSES)))
-                covariance[j, j] = shift[j] ** 2 + doubt[j] * noise * error
+                shift[j] = np.sqrt(inflation[j] * noise * drift * (1 + caution * (step < CAUTIOUS_PASSES)))
+                covariance[j, j] = shift[j] ** 2 + inflation[j] * noise * error
                 for i in range(j):
                     covariance[j, i] = graphs.shift_correlation[g, j, i] * shift[j] * shift[i]
             solve_in_place(covariance, gain, p)
@@ -64,11 +65,11 @@ def levels_by_graph(
             level /= precision
             for j in range(p if step else 0):
                 missed_by = (residual[j] + level * on_y[j]) ** 2 + on_y[j] ** 2 / precision
-                doubt[j] = (TAIL + missed_by / variance[j]) / (TAIL + 1)
+                inflation[j] = (TAIL + missed_by / variance[j]) / (TAIL + 1)
                 out[g, 3 + j] = gain[j] * on_y[j] / precision
         evidence, scatter = -np.log(precision) / 2, 0.0
         for j in range(p):
-            evidence -= np.log(variance[j]) / 2 + (TAIL + 1) / 2 * np.log(doubt[j])
-            scatter += doubt[j] / p
-        out[g, 0], out[g, 1], out[g, 2] = level, max(scatter, 1.0) ** (1 - 1 / heat) / precision, evidence
+            evidence -= np.log(variance[j]) / 2 + (TAIL + 1) / 2 * np.log(inflation[j])
+            scatter += inflation[j] / p
+        out[g, 0], out[g, 1], out[g, 2] = level, max(scatter, 1.0) ** (1 - 1 / temperature) / precision, evidence
     return out

@@ -80,7 +80,7 @@ def prune(weighted: Weighted, j: int, earlier: np.ndarray, scores: Scores) -> in
         kept[weakest] = False
     return int(np.sum(1 << earlier[kept]))
 
-# %% ../../../nbs/05_forecast/03_orders.ipynb #7a5d51aa
+# %% ../../../nbs/05_forecast/03_orders.ipynb #fa826051
 WARMING = (100.0, 30.0, 10.0, 3.0, 1.0)
 ORDERS, ORDERS_A_SWEEP = 32, 4
 
@@ -93,11 +93,11 @@ class OrderSampler:
         count, _, scatter = weighted.moments.environments(slice(WITNESSES))
         self.covariances = np.concatenate([weighted.within[None], scatter / count[:, None, None]])
         self.order = np.arange(len(weighted.within))
-        for heat in WARMING:
+        for temperature in WARMING:
             for v in rng.permutation(self.order):
-                self._move(v, heat)
+                self._move(v, temperature)
 
-    def _move(self, v: int, heat: float) -> Scores:
+    def _move(self, v: int, temperature: float) -> Scores:
         "Move `v`, and return the scores of the mechanisms in the new order."
         others = self.order[self.order != v]
         before, after, moved = insertion_scores(self.weighted, self.matrices, others, v)
@@ -107,20 +107,20 @@ class OrderSampler:
             for scores, effect in zip((before, after, moved), effects, strict=True)
         )
         evidence = of_v + np.cumsum(np.append(0, without_v - with_v))
-        place = np.argmax(evidence / heat + self.rng.gumbel(size=len(evidence)))
+        place = np.argmax(evidence / temperature + self.rng.gumbel(size=len(evidence)))
         self.order = np.insert(others, place, v)
         fields = zip(before, moved, after, strict=True)
         return Scores._make(np.r_[first[:place], own[place], rest[place:]] for first, own, rest in fields)
 
-    def draw(self, heat: float) -> tuple[np.ndarray, Scores]:
+    def draw(self, temperature: float) -> tuple[np.ndarray, Scores]:
         "The parent sets of some graphs, and the scores of their mechanisms."
         sets, found = np.empty((ORDERS, len(self.order)), np.int64), []
         for g in range(ORDERS):
             if g % ORDERS_A_SWEEP == 0:
                 turns = np.array_split(self.rng.permutation(self.order), ORDERS_A_SWEEP)
             for v in turns[g % ORDERS_A_SWEEP]:
-                self._move(v, heat)
-            scores = self._move(len(self.order) - 1, heat)  # Y's place matters most
+                self._move(v, temperature)
+            scores = self._move(len(self.order) - 1, temperature)  # Y's place matters most
             for place, j in enumerate(self.order.tolist()):
                 sets[g, j] = prune(self.weighted, j, self.order[:place], scores.at(place))
             found.append(scores.at(np.argsort(self.order)))

@@ -6,14 +6,15 @@
 __all__ = ['MAX_PREDICTORS', 'MAX_TESTED_PREDICTORS', 'MAX_LISTED', 'Candidate', 'BINS', 'count_candidates', 'require_searchable',
            'Survey', 'Average', 'ExhaustiveSearch', 'ListedSearch']
 
-# %% ../../../nbs/04_search/04_search.ipynb #f3f05c13
+# %% ../../../nbs/04_search/04_search.ipynb #a00de0f6
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.subsets import members, subset_rss
+from ...graph import members
+from ..common.subsets import subset_rss
 from ..identification import fit_match
 from . import scan
 from .invariance import residual_sums, strain
@@ -65,9 +66,9 @@ class Average(NamedTuple):
     errors: np.ndarray
     lambdas: np.ndarray
 
-# %% ../../../nbs/04_search/04_search.ipynb #051657f6
+# %% ../../../nbs/04_search/04_search.ipynb #8efdb5db
 BINS = 2**13
-_SUBSETS = lru_cache(maxsize=2**15)(members)
+_SUBSETS = lru_cache(maxsize=2**15)(lambda subset: tuple(members(int(subset))))
 
 
 class ExhaustiveSearch:

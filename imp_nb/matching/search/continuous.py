@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_PREDICTORS', 'Family', 'all_families', 'Fits', 'Sample', 'select', 'Average']
 
-# %% ../../../nbs/04_search/06_continuous.ipynb #b722dbc6
+# %% ../../../nbs/04_search/06_continuous.ipynb #aa89d2ba
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
 from itertools import combinations
@@ -14,10 +14,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..common.subsets import membership
 from .selection import QUANTILE, RESAMPLES
 from ..svc.smoother import EXACT_POSITIONS, KNOTS_PER_BANDWIDTH, DriftingLine, Smoother, for_each
 
-# %% ../../../nbs/04_search/06_continuous.ipynb #6fbe3567
+# %% ../../../nbs/04_search/06_continuous.ipynb #750d539c
 MAX_PREDICTORS = 10
 
 
@@ -46,12 +47,8 @@ class Family(NamedTuple):
 def _triples(q: int) -> tuple[np.ndarray, ...]:
     masks = np.arange(1 << q)
     R, S = np.nonzero(masks[:, None] & ~masks == 0)
-    pair, k = np.nonzero(~_members(R, q))
+    pair, k = np.nonzero(~membership(R, q))
     return k, R[pair], S[pair]
-
-
-def _members(masks: np.ndarray, size: int) -> np.ndarray:
-    return (masks[:, None] >> np.arange(size) & 1).astype(bool)
 
 
 def all_families(d: int) -> list[Family]:
@@ -64,12 +61,12 @@ def all_families(d: int) -> list[Family]:
     every_P = (P for size in range(d) for P in combinations(range(d), size))
     return [Family(P, tuple(j for j in range(d) if j not in P), *_triples(d - len(P))) for P in every_P]
 
-# %% ../../../nbs/04_search/06_continuous.ipynb #639ab28d
+# %% ../../../nbs/04_search/06_continuous.ipynb #f1caa88d
 def _contrasts(scatter: np.ndarray, masks: np.ndarray, targets: np.ndarray | int) -> np.ndarray:
     """The contrast of each target's regression on the columns in its mask. Leading axes of `scatter` are kept."""
     size = scatter.shape[-1]
     distinct, which = np.unique(masks, return_inverse=True)
-    inside = _members(distinct, size)
+    inside = membership(distinct, size)
     rows = scatter[..., None, :, :] * inside[:, :, None]
     # The scatter is per row of standardised columns: the ridge matters only if smoothing leaves nothing of a column.
     system = rows * inside[:, None, :] + np.eye(size) * (~inside + 1e-12)[:, None, :]
