@@ -20,7 +20,7 @@ from ..common.screening import MAX_CHOSEN, ResidualScatter, choose_predictors
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #31ea724f
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #de89fdcd
 MAX_TESTED = 10
 _SPARE_ROWS = 10
 _BLOCK_ROWS = 2048
@@ -53,7 +53,7 @@ def _fit_every_set(rows: np.ndarray, sets: np.ndarray) -> _Fits:
     freedom = len(X) - 1 - sets.sum(axis=1)
     classical = np.einsum("sii,s->si", inverse, squares)
     sandwich = len(X) * np.sum(inverse @ meat.reshape(inverse.shape) * inverse, axis=2)
-    variances = np.maximum(classical, sandwich) / freedom[:, None]
+    variances = np.where(sets, np.maximum(classical, sandwich) / freedom[:, None], 1.0)  # an absent slope is just zero
     return _Fits(slopes, variances, squares / freedom, len(X) * fourths / squares**2, freedom)
 
 # %% ../../../nbs/08_estimators/12_what_changed.ipynb #425a9a79

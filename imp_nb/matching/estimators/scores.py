@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['MAX_TABULATED', 'matching_scores']
 
-# %% ../../../nbs/08_estimators/08_scores.ipynb #46c6b2fb
+# %% ../../../nbs/08_estimators/08_scores.ipynb #18516fbd
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ...graph import members
 from ...inputs import Layout, read_response
-from ..common.subsets import members
 from ..common.training import Scaling, finite_moments, usable_environments
 from .predictor import read_rows
 from ..search.candidates import ExhaustiveSearch, require_searchable
