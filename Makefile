@@ -38,6 +38,7 @@ docs: $(VENV)/.has-dev  ## Build the site in _docs/ and check it (needs Quarto)
 	$(BIN)/python -m tools.pages
 	$(QUARTO) render _proc
 	rm -rf _docs && mv _proc/_site _docs
+	$(BIN)/python -m tools.search
 	$(BIN)/python -m tools.check_site
 
 serve:  ## Show the built site at http://127.0.0.1:8000, where its search works

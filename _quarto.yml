@@ -1,4 +1,4 @@
-# `make docs` copies the notebooks into _proc/ and renders them there. The paths below are relative to nbs/.
+# `make docs` copies the notebooks and tools/site/ into _proc/, and renders them there.
 project:
   type: website
 
@@ -7,11 +7,14 @@ format:
     # Other themes, and MathJax, would load from the web.
     theme: default
     html-math-method: mathml
+    filters: [mathml.lua]
     css: styles.css
+    include-after-body: keyboard.html
     code-overflow: wrap
     tbl-colwidths: false
     html-table-processing: none  # it drops any output that holds an empty table
     toc: true
+    toc-depth: 2
     grid:
       sidebar-width: 300px
       body-width: 900px
@@ -25,31 +28,66 @@ website:
   navbar:
     background: light
   page-navigation: true
-  sidebar:
+  sidebar:  # tools/pages.py fills it from the folders of nbs/
     style: docked
     collapse-level: 1
-    contents:
-      - text: Overview
-        href: index.ipynb
-      - section: Tutorials
-        contents: "tutorials/*.ipynb"
-      - section: Results
-        contents: "5*.ipynb"
-      - section: API reference
-        contents: "reference/*.qmd"
-      - section: Foundations
-        contents: "0*.ipynb"
-      - section: Prediction at new sites
-        contents: "1*.ipynb"
-      - section: Prediction under drift
-        contents: "2*.ipynb"
-      - section: What a diagram determines
-        contents: "3[0-6]*.ipynb"
-      - section: Fitting a diagram
-        contents: "3[7-9]*.ipynb"
-      - section: Where the halves meet
-        contents: "4[0-2]*.ipynb"
-      - section: Baselines and experiments
-        contents: "4[3-6]*.ipynb"
-      - section: Widgets and stored models
-        contents: "4[7-9]*.ipynb"
+
+# The API reference has a page for each name below. These are the import paths that stay stable.
+quartodoc:
+  package: imp_nb
+  title: API reference
+  options:
+    children: flat
+    include_inherited: true
+    member_order: source
+  sections:
+    - title: Prediction
+      contents:
+        - IMPRegressor
+        - ContinuousIMPRegressor
+        - matching.report.Report
+        - MatchedModules
+        - matching_scores
+        - what_changed
+        - matching.svc.VaryingCoefficientRegressor
+        - save
+        - load
+    - title: Path models
+      contents:
+        - PathModel
+        - sem.identification.Identification
+        - sem.formulas.Reason
+        - sem.constraints.Constraints
+        - sem.constraints.Constraint
+        - sem.fit.Fit
+        - sem.groups.GroupFit
+        - sem.plot.plot_diagram
+    - title: Matching guided by a diagram
+      contents:
+        - MatchingGuide
+        - guide.Advice
+    - title: Baselines
+      contents:
+        - matching.baselines.PooledRegressor
+        - matching.baselines.AnchorRegressor
+        - matching.stabilized.StabilizedRegressor
+        - matching.penalised.DIPRegressor
+        - matching.penalised.CIPRegressor
+        - matching.penalised.CIRMRegressor
+        - matching.penalised.IRMRegressor
+        - experiments.compare.compare
+        - experiments.compare.all_methods
+        - experiments.compare.county_study
+    - title: Widgets
+      contents:
+        - widgets.explore_intervention
+        - widgets.explore_bandwidth
+        - widgets.browse_relations
+        - widgets.edit_diagram
+        - widgets.Panel
+    - title: Data and simulations
+      contents:
+        - datasets.load_flights
+        - simulate.simulate
+        - simulate.Simulation
+        - simulate.TrueModel

@@ -1,117 +1,157 @@
-"""The API reference, as markdown, from the signatures and numpydoc docstrings of the installed package."""
+"""The API reference, written by quartodoc for the names in `_quarto.yml`. Run alone, it checks their docstrings."""
 
-import inspect
-import pkgutil
 import re
 import sys
 from collections.abc import Iterator
-from functools import cached_property
-from itertools import accumulate
-from typing import Any, NamedTuple
+from contextlib import chdir
+from pathlib import Path
+from typing import Any
+
+import griffe
+import yaml
+from quartodoc import Builder, MdRenderer, blueprint, collect, layout
 
 import imp_nb
+from tools import NBS, ROOT, about, notebooks
 
-# A name ending in `.*` stands for all that a module exports. The front door's names must all be here.
-PAGES = {
-    ("prediction", "Prediction"): "IMPRegressor ContinuousIMPRegressor matching.report.Report MatchedModules "
-    "matching_scores save load what_changed matching.svc.VaryingCoefficientRegressor",
-    ("path_models", "Path models"): "PathModel sem.identification.Identification sem.formulas.Reason "
-    "sem.constraints.Constraints sem.constraints.Constraint sem.fit.Fit sem.groups.GroupFit sem.plot.plot_diagram",
-    ("guide", "Matching guided by a diagram"): "MatchingGuide guide.Advice",
-    ("baselines", "Baselines"): "matching.baselines.PooledRegressor matching.baselines.AnchorRegressor "
-    "matching.stabilized.StabilizedRegressor matching.penalised.* experiments.compare.compare "
-    "experiments.compare.all_methods experiments.compare.county_study",
-    ("widgets", "Widgets"): "widgets.*",
-    ("storage", "Stored models"): "save load",
-    ("data", "Data and simulations"): "datasets.* simulate.*",
+OTHERS_TYPES = {
+    "ndarray": "https://numpy.org/doc/stable/reference/generated/numpy.ndarray.html",
+    "DataFrame": "https://pandas.pydata.org/docs/reference/api/pandas.DataFrame.html",
+    "Series": "https://pandas.pydata.org/docs/reference/api/pandas.Series.html",
+    "Timedelta": "https://pandas.pydata.org/docs/reference/api/pandas.Timedelta.html",
+    "Axes": "https://matplotlib.org/stable/api/_as_gen/matplotlib.axes.Axes.html",
+    "Figure": "https://matplotlib.org/stable/api/_as_gen/matplotlib.figure.Figure.html",
 }
+# In a docstring, ~ ^ $ and @ are plain signs.
+DOCSTRING_MARKDOWN = "markdown-subscript-superscript-strikeout-tex_math_dollars-citations-smart"
+STABLE_PATHS = """The import path at the top of each page below is stable: a release that changes one gives the upgrade
+step in the changelog. So are the modules of the course: `imp_nb.matching.lmmse`, `.identification`, `.search` and
+`.svc`, and `imp_nb.sem.halftrek` and `.decomposition`. [Every other module](modules.qmd) may move or change."""
 
 
-class Home(NamedTuple):
-    """A module, and the notebook that exports it."""
-
-    module: str
-    notebook: str
-    title: str
-    subtitle: str
+def _front_matter(title: str) -> str:
+    return f"---\n{yaml.safe_dump({'title': title, 'from': DOCSTRING_MARKDOWN})}---\n\n"
 
 
-def _prose(text: str) -> str:
-    """`text` with the signs that markdown would misread escaped, outside code."""
-    parts = re.split(r"(`+[^`]+`+)", text)
-    return "".join(part if i % 2 else re.sub(r'([*~^$<@"\[])', r"\\\1", part) for i, part in enumerate(parts))
+def _homes() -> dict[str, str]:
+    """For each module, a link to the notebook that exports it."""
+    found = {path.relative_to(NBS).as_posix(): about(path) for path in notebooks()}
+    return {notebook.module: f"[{notebook.title}](../{path})" for path, notebook in found.items() if notebook.module}
 
 
-def docstring(thing: Any) -> str:
-    """The docstring of `thing`, with each numpydoc section as a definition list."""
-    lead, *sections = re.split(r"\n+([A-Z][A-Za-z ]+)\n-{3,}\n", inspect.getdoc(thing) or "")
-    parts = [_prose(lead)]
-    for title, body in zip(sections[::2], sections[1::2], strict=True):
-        parts.append(f"[{title}]{{.docstring-section}}")
-        if title in ("Examples", "Notes"):
-            parts.append(f"```python\n{body}\n```" if title == "Examples" else _prose(body))
-            continue
-        for head, meaning in re.findall(r"^(\S.*)((?:\n +.*)*)", body, re.MULTILINE):
-            name, _, kind = head.partition(" : ")
-            term = f"[{_prose(name)}]{{.kind}}" if title == "Returns" and not kind else f"`{name}`"
-            term += f" [{_prose(kind)}]{{.kind}}" if kind else ""
-            parts.append(f"{term}\n:   {_prose(' '.join(meaning.split())) or '<!-- -->'}")
-    return "\n\n".join(parts)
+class Renderer(MdRenderer):
+    """quartodoc's pages, with linked types, the line that imports each name, and lists that fit a narrow screen."""
+
+    style = "imp_nb"
+
+    def __init__(self, names: list[str]) -> None:
+        super().__init__()
+        self.homes = _homes()
+        self.links = OTHERS_TYPES | {
+            short: f"{name}.qmd" for name in names if (short := name.split(".")[-1])[0].isupper()
+        }
+
+    def render(self, el: Any) -> Any:
+        if isinstance(el, layout.DocClass):
+            _list_properties(el)
+        return super().render(el)
+
+    def summarize(self, el: Any, *where: Any) -> Any:
+        return re.sub(r"(?<=\| \[)[\w.]+\.", "", str(super().summarize(el, *where)))  # names without their modules
+
+    def render_header(self, el: Any) -> str:
+        if isinstance(el, griffe.DocstringSection):
+            return f"[{el.title or el.kind.value.capitalize()}]{{.docstring-section}}"
+        if self.crnt_header_level > 1:
+            return super().render_header(el)
+        module, name = f"imp_nb.{el.name}".rsplit(".", 1)
+        home = self.homes[el.obj.canonical_path.rsplit(".", 1)[0]]
+        return f"{_front_matter(name)}[`from {module} import {name}` · explained in {home}]{{#{el.anchor} .exports}}"
+
+    def _fetch_object_dispname(self, el: Any) -> str:
+        return el.name
+
+    def signature(self, el: Any, *source: Any) -> str:
+        if isinstance(el, layout.DocClass) and "Parameters\n---" not in el.obj.docstring.value:
+            return ""  # a result, which users receive and never build
+        return super().signature(el, *source)
+
+    def render_annotation(self, el: Any) -> str:
+        def linked(word: re.Match) -> str:
+            return f"[{word[1]}]({self.links[word[1]]})" if word[1] in self.links else word[0]
+
+        text = str(el)[1:-1] if isinstance(el, griffe.ExprTuple) else str(el or "")  # "int, str" is read as a tuple
+        text = re.sub(r"([\[\]*])", r"\\\1", text.removeprefix("Any"))
+        return re.sub(r"(?:\w+\.)*(\w+)", linked, text)
+
+    def _render_table(self, rows: list, headers: list[str], style: str) -> str:
+        described: dict[tuple[str, str], list[str]] = {}  # names that share one description share one entry
+        for row in rows:
+            described.setdefault((row.annotation, row.description), []).extend([f"`{row.name}`"] if row.name else [])
+        return "\n\n".join(
+            f"{', '.join(names)} [{kind}]{{.kind}}\n:   {' '.join(meaning.split()) or '<!-- -->'}".lstrip()
+            for (kind, meaning), names in described.items()
+        )
 
 
-def call(name: str, thing: Any) -> str:
-    """How `thing` is called. Types are left to the docstring, which says more than `Any` does."""
-    given = [p.replace(annotation=p.empty) for p in inspect.signature(thing).parameters.values() if p.name != "self"]
-    arguments = str(inspect.Signature(given))
-    return f"```python\n{name}{arguments}\n```"
+def _list_properties(doc: layout.DocClass) -> None:
+    """Add a class's documented properties to the Attributes of its docstring, or quartodoc would leave them out."""
+    sections = doc.obj.docstring.parsed
+    attributes = next((part for part in sections if isinstance(part, griffe.DocstringSectionAttributes)), None)
+    listed = {attribute.name for attribute in attributes.value} if attributes else set()
+    properties = [
+        griffe.DocstringAttribute(member.name, description=member.docstring.value, annotation=member.annotation)
+        for member in (child.obj for child in doc.members)
+        if member.is_attribute and member.name not in listed
+    ]
+    if attributes:
+        attributes.value += properties
+    elif properties:
+        sections.append(griffe.DocstringSectionAttributes(properties))
 
 
-def members(cls: type) -> Iterator[tuple[str, Any]]:
-    """The documented public methods and properties that `cls` has from this package, in the order of the source."""
-    ours = [base for base in cls.__mro__ if base.__module__.startswith("imp_nb")]
-    for name in dict.fromkeys(name for base in ours for name in vars(base) if not name.startswith("_")):
-        member = getattr(cls, name)
-        is_property = isinstance(member, property | cached_property)
-        if (is_property or inspect.isroutine(member)) and inspect.getdoc(member) and not name.endswith("_request"):
-            yield name, member
+def _settings() -> dict:
+    return yaml.safe_load((ROOT / "_quarto.yml").read_bytes())["quartodoc"]
 
 
-def entry(thing: Any, homes: dict[str, Home]) -> str:
-    """The section on one class or function."""
-    name, home = thing.__name__, homes[thing.__module__]
-    packages = accumulate(thing.__module__.split("."), "{}.{}".format)
-    module = next((found for found in packages if name in getattr(sys.modules[found], "__all__", ())), home.module)
-    origin = f"[`from {module} import {name}` · explained in [{home.title}](../{home.notebook})]{{.exports}}"
-    text = docstring(thing)
-    is_result = inspect.isclass(thing) and "[Parameters]" not in text  # returned to users, not made by them
-    parts = [f"## {name} {{#{name}}}", origin, "" if is_result else call(name, thing), text]
-    found = dict(members(thing)) if inspect.isclass(thing) else {}
-    if properties := {
-        key: member
-        for key, member in found.items()
-        if not inspect.isroutine(member) or isinstance(member, cached_property)
-    }:
-        parts.append("[Properties]{.docstring-section}")
-        parts += [f"`{key}`\n:   {_prose(' '.join(member.__doc__.split()))}" for key, member in properties.items()]
-    for key, method in found.items():
-        if key not in properties:
-            parts += [f"### {key} {{#{name}.{key}}}", call(f"{name}.{key}", method), docstring(method)]
-    return "\n\n".join(parts)
+def public_names() -> list[str]:
+    """The dotted path, below `imp_nb`, of everything that has a page."""
+    return [name for section in _settings()["sections"] for name in section["contents"]]
 
 
-def resolve(name: str) -> list[Any]:
-    """The classes and functions that a name in `PAGES` stands for."""
-    found = pkgutil.resolve_name("imp_nb." + name.removesuffix(".*"))
-    things = [getattr(found, key) for key in found.__all__] if name.endswith(".*") else [found]
-    return [thing for thing in things if inspect.isclass(thing) or inspect.isfunction(thing)]
+def write(stage: Path) -> dict:
+    """Write the pages under `stage`/reference, and return their section of the sidebar."""
+    renderer = Renderer(public_names())
+    with chdir(stage):
+        Builder(**_settings(), renderer=renderer).build()
+    index = stage / "reference/index.qmd"
+    tables = index.read_text(encoding="utf-8").split("\n", 1)[1]
+    index.write_text(f"{_front_matter('API reference')}{STABLE_PATHS}\n{tables}", encoding="utf-8")
+    rows = "".join(f"| `{module}` | {link} |\n" for module, link in sorted(renderer.homes.items()))
+    modules = f"{_front_matter('All modules')}| Module | Notebook |\n|---|---|\n{rows}"
+    (stage / "reference/modules.qmd").write_text(modules, encoding="utf-8")
+    sections = [
+        {"section": section["title"], "contents": [f"reference/{name}.qmd" for name in section["contents"]]}
+        for section in _settings()["sections"]
+    ]
+    return {"section": "API reference", "href": "reference/index.qmd", "contents": [*sections, "reference/modules.qmd"]}
 
 
-def pages(homes: dict[str, Home]) -> Iterator[tuple[str, str, str]]:
-    """The file name, title and text of each page. The last one lists every module with its notebook."""
-    listed = {page: [thing for name in names.split() for thing in resolve(name)] for page, names in PAGES.items()}
-    if missing := set(imp_nb.__all__) - {thing.__name__ for things in listed.values() for thing in things}:
-        raise ValueError(f"The API reference lacks {sorted(missing)}. Add them to PAGES in tools/reference.py.")
-    for (name, title), things in listed.items():
-        yield name, title, "\n\n".join(entry(thing, homes) for thing in things)
-    rows = [f"| `{module}` | [{home.title}](../{home.notebook}) |" for module, home in sorted(homes.items())]
-    yield "modules", "All modules", "\n".join(["\n| Module | Notebook |", "|---|---|", *rows])
+def public_calls() -> list[griffe.Alias]:
+    """Every function and method in the reference."""
+    _, items = collect(blueprint(Builder(**_settings()).layout), base_dir="reference")
+    return list({item.obj.canonical_path: item.obj for item in items if item.obj.is_function}.values())
+
+
+def faults(calls: list[griffe.Alias]) -> Iterator[str]:
+    """The names of the package that have no page, and the `calls` that do not say what they return."""
+    yield from (f"{name} is not under `quartodoc` in _quarto.yml" for name in {*imp_nb.__all__} - {*public_names()})
+    for call in calls:
+        sections = call.docstring.parsed if call.docstring else []
+        returned = [item for part in sections if part.kind.value in ("returns", "yields") for item in part.value]
+        if str(call.returns) != "None" and not any(item.description for item in returned):
+            yield f"{call.canonical_path} needs a Returns section with a type and a description"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults(public_calls())) or None)

@@ -187,11 +187,11 @@ def test_search_finds_the_reference_and_maths_is_typeset(page):
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=SITE)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
         try:
-            page.goto(f"http://127.0.0.1:{server.server_port}/10_lmmse_matching.html")
+            page.goto(f"http://127.0.0.1:{server.server_port}/02_matching/02_lmmse_matching.html")
             expect(page.locator("math[display=block]").first).to_be_visible()
             page.locator("#quarto-search input").fill("from_dagitty")
-            page.locator(".aa-Panel a[href*='reference/path_models']").first.click()
-            expect(page.locator("h1.title:visible")).to_have_text("Path models")
+            page.locator(".aa-Panel a[href*='reference/PathModel']").first.click()
+            expect(page.locator("h1.title:visible")).to_have_text("PathModel")
         finally:
             server.shutdown()
     assert not page.refused

@@ -4,11 +4,12 @@ import json
 import shutil
 from pathlib import Path
 
+import griffe
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from tools import ROOT, notebooks, pages, reference
+from tools import ROOT, reference
 from tools.check_site import markdown_faults, site_faults
 from tools.export import export, out_of_step
 
@@ -57,8 +58,14 @@ def test_site_faults_are_found(tmp_path, body, fault):
     assert faults("") == ["stray.html is not in the sidebar of _quarto.yml", "stray.html is not in the search index"]
 
 
-def test_the_reference_has_every_public_name_with_its_parameters():
-    homes = {home.module: home for path in notebooks() if (home := pages.page(path, 0)[1])}
-    text = "\n".join(text for _, _, text in reference.pages(homes))
-    assert "IMPRegressor.predict(X, environment=None)" in text
-    assert "`allow_missing_y` [bool]{.kind}\n:   Whether training rows" in text
+def test_the_reference_has_each_name_with_its_import_and_linked_types(tmp_path):
+    reference.write(tmp_path)
+    assert all((tmp_path / f"reference/{name}.qmd").is_file() for name in reference.public_names())
+    text = (tmp_path / "reference/PathModel.qmd").read_text(encoding="utf-8")
+    assert "`from imp_nb import PathModel`" in text and "[Fit](sem.fit.Fit.qmd)" in text
+
+
+@pytest.mark.parametrize(("ending", "count"), [("", 1), ("Returns\n---\nint", 1), ("Returns\n---\nint\n  One.", 0)])
+def test_a_call_that_does_not_say_what_it_returns_is_found(ending, count):
+    call = griffe.Function("one", returns="int", docstring=griffe.Docstring(f"Count.\n\n{ending}", parser="numpy"))
+    assert len(list(reference.faults([call]))) == count

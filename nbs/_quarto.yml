@@ -1,4 +1,0 @@
-project:
-  type: website
-
-metadata-files: [../_quarto.yml]
