@@ -1,11 +1,15 @@
 """The verdicts of identify(), against reference results, sympy and numerical Jacobians."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 import sympy
 from sympy.polys.matrices import DomainMatrix
 
 from imp_nb import PathModel
+from imp_nb.sem.algebra.point import PRIME
+from imp_nb.sem.algebra.polynomials import Basis, Recorder, eliminate
 from tests.sem.support import Parametrisation, corpus, random_edges, random_model
 
 KINDS = ["free", "restricted", "latent"]
@@ -80,6 +84,19 @@ def test_unidentified_edges_are_those_that_a_numerical_jacobian_moves(kind):
         moves = np.abs(np.tensordot(directions[:, rank:].T, coefficients, 1)).max(axis=0, initial=0)
         assert model.identify().unidentified == {(t, h) for t, h in model.directed if moves[index[t], index[h]] > 1e-6}
         assert model.degrees_of_freedom == size * (size + 1) // 2 - rank
+
+
+def test_leading_monomials_are_those_of_sympy():
+    rng = np.random.default_rng(0)
+    symbols = sympy.symbols("x0:4")
+    pool = [(), *combinations(range(4), 1), *combinations(range(4), 2)]
+    for _ in range(15):
+        system = [{pool[i]: int(rng.integers(1, PRIME)) for i in rng.choice(11, 6, replace=False)} for _ in range(4)]
+        formulas = [sum(c * sympy.prod(symbols[v] for v in m) for m, c in polynomial.items()) for polynomial in system]
+        theirs = sympy.groebner(formulas, *symbols[::-1], order="grevlex", modulus=PRIME)
+        leads = {tuple(np.repeat(range(4), p.monoms(order="grevlex")[0][::-1]).tolist()) for p in theirs.polys}
+        ours = eliminate(system, Recorder(budget=1e10))
+        assert set(ours.by_lead) == leads if isinstance(ours, Basis) else min(map(len, leads)) <= 1
 
 
 def unique_by_sympy(model, rng, prime=2**31 - 1):

@@ -19,7 +19,7 @@ from .equations import Equation, LinearStep, Residual, Structure
 from .point import RandomPoint, dense, row_space
 from ..halftrek import admissible_sets, general_criterion, half_trek_criterion
 
-# %% ../../../nbs/11_algebra/04_derivations.ipynb #c9675043
+# %% ../../../nbs/11_algebra/04_derivations.ipynb #aca94eb3
 class Step(Protocol):
     """As many equations as unknowns, and a way to solve them; see `LinearStep`."""
 
@@ -35,7 +35,7 @@ class Step(Protocol):
     def equations(self) -> list[Equation]: ...
     def solve(self, covariance: np.ndarray, values: np.ndarray, units: np.ndarray) -> None: ...
 
-
+# %% ../../../nbs/11_algebra/04_derivations.ipynb #43bc4ad1
 class Derivation:
     """The steps taken so far for `structure`; `seed` picks the random point.
 

@@ -20,7 +20,7 @@ import numpy as np
 from ...graph import Edge, NodeSet, members
 from ..diagram.diagram import Diagram, Parameter, project
 
-# %% ../../../nbs/11_algebra/02_equations.ipynb #5be6e5b8
+# %% ../../../nbs/11_algebra/02_equations.ipynb #e3308167
 class Residual(NamedTuple):
     """The variable `node`, less the sum of symbol × variable over `terms`, which are (variable, symbol) pairs."""
 
@@ -44,7 +44,7 @@ class Equation(NamedTuple):
         used = {symbol for _, symbol in self.left.terms + self.right.terms}
         return used if self.equals is None else used | {self.equals}
 
-
+# %% ../../../nbs/11_algebra/02_equations.ipynb #c87bdcb4
 class Structure:
     """The symbols and equations of `diagram`, after its latent variables are projected out.
 
@@ -186,7 +186,7 @@ class LinearStep:
         except np.linalg.LinAlgError:
             values[list(self.unknowns)] = np.nan
 
-# %% ../../../nbs/11_algebra/02_equations.ipynb #c886f53e
+# %% ../../../nbs/11_algebra/02_equations.ipynb #ca2c37a4
 class EquationSet:
     """`equations` on `size` variables, arranged for numpy.
 
@@ -224,8 +224,8 @@ class EquationSet:
         deviations = self._plain @ np.sqrt(np.diag(covariance))
         return deviations[self.left] * deviations[self.right]
 
-    def derivatives(self, covariance: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The Jacobian of `evaluate` in the symbols, as (equation, symbol, entry) arrays; repeated places add up."""
+    def jacobian(self, covariance: np.ndarray, values: np.ndarray, unknowns: Sequence[int]) -> np.ndarray:
+        """The derivatives of `evaluate`, with a row for each equation and a column for each of `unknowns`."""
         moments = self.weights(values) @ covariance
         counts = np.bincount(self._term_row, minlength=len(moments))
         parts = [(self._stated, self._stated_symbol, -np.ones(len(self._stated)))]
@@ -234,21 +234,21 @@ class EquationSet:
             term = np.arange(len(equation)) + (np.cumsum(counts)[own] - np.cumsum(counts[own]))[equation]
             parts.append((equation, self._term_symbol[term], -moments[other[equation], self._term_tail[term]]))
         equations, symbols, entries = map(np.concatenate, zip(*parts, strict=True))
-        return equations, symbols, entries
+        column = np.full(len(values), len(unknowns))  # one spare column takes the other symbols
+        column[list(unknowns)] = range(len(unknowns))
+        jacobian = np.zeros((len(self.left), len(unknowns) + 1), values.dtype)
+        np.add.at(jacobian, (equations, column[symbols]), entries)
+        return jacobian[:, :-1]
 
     def refine(self, covariance: np.ndarray, values: np.ndarray, unknowns: Sequence[int], units: np.ndarray) -> None:
         """Move the `unknowns` of `values`, measured in `units`, to the nearest least-squares solution."""
         unknowns, sizes = list(unknowns), self.sizes(covariance)
-        column = np.full(len(values), len(unknowns))  # one spare column takes the other symbols
-        column[unknowns] = range(len(unknowns))
         gaps = self.evaluate(covariance, values) / sizes
         for _ in range(50):
-            jacobian = np.zeros((len(gaps), len(unknowns) + 1), values.dtype)
-            equations, symbols, entries = self.derivatives(covariance, values)
-            np.add.at(jacobian, (equations, column[symbols]), entries * units[symbols] / sizes[equations])
+            jacobian = self.jacobian(covariance, values, unknowns) * units[unknowns] / sizes[:, None]
             if not (np.isfinite(jacobian).all() and np.isfinite(gaps).all()):
                 return
-            move = np.linalg.lstsq(jacobian[:, :-1], -gaps, rcond=None)[0]
+            move = np.linalg.lstsq(jacobian, -gaps, rcond=None)[0]
             for length in 0.5 ** np.arange(12):
                 trial = values.copy()
                 trial[unknowns] += length * move * units[unknowns]

@@ -13,7 +13,7 @@ from .derivation import Derivation
 from .point import PRIME, Row, combine, row_space
 from ..halftrek import correlated_with
 
-# %% ../../../nbs/11_algebra/05_jacobian.ipynb #4cc75742
+# %% ../../../nbs/11_algebra/05_jacobian.ipynb #494cce6c
 def _jacobian_row(derivation: Derivation, pair: Edge) -> Row:
     structure, cross = derivation.structure, derivation.point.cross_covariance
     terms = [
@@ -53,7 +53,7 @@ def _rows(derivation: Derivation) -> dict[Edge, Row]:
     mixed = [pair for pairs in zip_longest(*coupled) for pair in pairs if pair]
     return dict(linear) | {pair: _jacobian_row(derivation, pair) for pair in [*structure.error_symbol, *mixed]}
 
-
+# %% ../../../nbs/11_algebra/05_jacobian.ipynb #3a001449
 class Fibre:
     """The solutions near the random point, for the symbols that `derivation` has not identified.
 

@@ -25,8 +25,8 @@ from ..identification.verdicts import Identification
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #3033dc34
-class _Search:
+# %% ../../../nbs/13_constraints/03_implied.ipynb #d2c86554
+class _Listing:
     """Finds the constraints of a model whose edges have been `found`, as (kind, equation) pairs."""
 
     def __init__(self, found: Identification) -> None:
@@ -102,7 +102,7 @@ class _Search:
         yield from self.spare_instruments("sub-model")
         yield from self.remainder()
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #4bfd3cd1
+# %% ../../../nbs/13_constraints/03_implied.ipynb #81444e4c
 class Linearisation:
     """The constraints and their gradients at one covariance matrix.
 
@@ -133,13 +133,9 @@ class Linearisation:
     @cached_property
     def weights(self) -> np.ndarray:
         count, size = len(self.values), len(self._unknowns)
-        column = np.full(len(self._symbol_values), size)  # one spare column takes the fixed and held symbols
-        column[self._unknowns] = range(size)
-        equations, symbols, entries = self._equations.derivatives(self.covariance, self._symbol_values)
-        jacobian = np.zeros((count + size, size + 1), self.residuals.dtype)
-        np.add.at(jacobian, (equations, column[symbols]), entries)
+        jacobian = self._equations.jacobian(self.covariance, self._symbol_values, self._unknowns)
         try:
-            return -jacobian[:count, :size] @ np.linalg.inv(jacobian[count:, :size])
+            return -jacobian[:count] @ np.linalg.inv(jacobian[count:])
         except np.linalg.LinAlgError:
             return np.full((count, size), np.nan)
 
@@ -170,7 +166,7 @@ class Linearisation:
             return plain
         return (plain + second_moment(self.residuals.conj(), self.weights.conj())) / 2
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #752f51ed
+# %% ../../../nbs/13_constraints/03_implied.ipynb #0cc73300
 _ORIGINS = {
     "independence": "No trek joins {0} and {1}, so they are uncorrelated.",
     "errors": "{0} and {1} have identified edges and no bidirected edge, so their errors are uncorrelated.",
@@ -240,7 +236,7 @@ class Constraint:
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
 
-
+# %% ../../../nbs/13_constraints/03_implied.ipynb #1c3f6ace
 class Constraints(Sequence[Constraint]):
     """The independent equality constraints of a model whose edges have been `found` by ``method="auto"``.
 
@@ -251,7 +247,7 @@ class Constraints(Sequence[Constraint]):
     """
 
     def __init__(self, found: Identification) -> None:
-        search = _Search(found)
+        search = _Listing(found)
         self.derivation, self.degrees_of_freedom = search.derivation, found.fibre.degrees_of_freedom
         self._is_lossless = found.fibre.is_lossless
         wanted = islice(search, self.degrees_of_freedom)

@@ -76,7 +76,7 @@ def complete_with_errors(
     whole = Influence(targets, forms, left, right, weights, sample)
     return Estimate(values, [whole], [whole], gaps, inflation)
 
-# %% ../../../nbs/14_fit/05_closed_form.ipynb #1739d09b
+# %% ../../../nbs/14_fit/05_closed_form.ipynb #734703db
 def closed_form(found: Identification, entries: Entries, sample: Sample) -> Estimate:
     """Estimate the `entries` of a diagram from a `sample`, by the formulas that were `found` for it."""
     sample.require_full_rank()
@@ -93,10 +93,8 @@ def closed_form(found: Identification, entries: Entries, sample: Sample) -> Esti
     column = np.full(len(values), len(unknowns))  # one spare column takes the fixed and held symbols
     column[unknowns] = range(len(unknowns))
     known = np.nan_to_num(values)
-    rows, places, slopes = equations.derivatives(sample.covariance, known)
-    jacobian = np.zeros((len(unknowns), len(unknowns) + 1), values.dtype)
-    np.add.at(jacobian, (rows, column[places]), slopes)
-    weights = np.vstack([-np.linalg.inv(jacobian[:, :-1]), np.zeros(len(unknowns))])[column[symbols]]
+    jacobian = equations.jacobian(sample.covariance, known, unknowns)
+    weights = np.vstack([-np.linalg.inv(jacobian), np.zeros(len(unknowns))])[column[symbols]]
 
     identified = [edge in found.identified for edge in entries.diagram.directed]
     usable = np.isfinite(values[symbols]) & (is_real[symbols] | np.array(identified, bool))
