@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['as_frame', 'as_numbers', 'frame_values', 'require_finite', 'Labels', 'read_labels', 'as_column', 'read_response',
-           'Layout']
+           'Layout', 'Table', 'read_table']
 
 # %% ../nbs/01_foundations/02_inputs.ipynb #b4e7e2ca
 from collections.abc import Hashable, Sequence
@@ -115,7 +115,7 @@ def read_response(y: Any, n_rows: int) -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     return as_numbers(as_column(y, n_rows, "y"), "The response y")
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #1efd62eb
+# %% ../nbs/01_foundations/02_inputs.ipynb #d91430b1
 class Layout(NamedTuple):
     "The columns of a training table."
 
@@ -157,8 +157,8 @@ class Layout(NamedTuple):
         if self.named and all(isinstance(name, str) for name in self.columns):
             estimator.feature_names_in_ = np.array(self.columns, dtype=object)
 
-    def read(self, X: Any, environment: Any) -> tuple[np.ndarray, Any]:
-        "The predictors of `X` as floats, and its labels: `environment` if that is given, else the label column."
+    def read(self, X: Any, environment: Any) -> "Table":
+        "The rows of `X`, whose labels are `environment` if that is given, else the label column."
         frame = as_frame(X)
         _refuse_column_name(environment, () if frame is None else frame.columns)
         if frame is None or not self.named:
@@ -169,15 +169,15 @@ class Layout(NamedTuple):
                     f"input: {list(self.columns[:20])}."
                 )
             if self.label_column is None and array.dtype.kind in "fiub":
-                return array.astype(np.float64, copy=False), environment
+                return Table(self, array.astype(np.float64, copy=False), environment)
             frame = pd.DataFrame(array, columns=list(self.columns))
         if len(frame) == 0:
             raise ValueError("X has no rows.")
         if environment is None and self.label_column is not None:
             environment = _select(frame, [self.columns[self.label_column]]).iloc[:, 0]
-        return frame_values(_select(frame, self.predictors)), environment
+        return Table(self, frame_values(_select(frame, self.predictors)), environment)
 
-
+# %% ../nbs/01_foundations/02_inputs.ipynb #25d19470
 def _select(frame: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
     if not frame.columns.is_unique:
         repeated = frame.columns[frame.columns.duplicated()][0]
@@ -195,3 +195,31 @@ def _as_array(X: Any) -> np.ndarray:
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float), np.nan)
     return check_array(X, dtype=None, ensure_all_finite=False)
+
+# %% ../nbs/01_foundations/02_inputs.ipynb #7e83bb76
+class Table(NamedTuple):
+    "Rows as floats, with NaN in the gaps. Their `environment` is still as the caller gave it."
+
+    layout: Layout
+    X: np.ndarray
+    environment: Any
+    y: np.ndarray = np.empty(0)
+
+    def with_response(self, y: Any) -> "Table":
+        "The same rows with the response `y`."
+        return self._replace(y=read_response(y, len(self.X)))
+
+    def labels(self) -> Labels:
+        "The environment as one of several labels."
+        return read_labels(self.environment, len(self.X), self.layout.columns if self.layout.named else ())
+
+    def complete(self, allow_missing_y: bool = False) -> "Table":
+        "The table itself, or an error that names a column with a gap."
+        require_finite(self.X, self.layout.predictors)
+        require_finite(np.where(np.isnan(self.y) & allow_missing_y, 0, self.y)[:, None], ["y"])
+        return self
+
+
+def read_table(X: Any, y: Any, environment: Any, environment_column: Hashable | None = None) -> Table:
+    "A training table, with the arguments of an estimator's `fit`."
+    return Layout.of(X, environment_column).read(X, environment).with_response(y)

@@ -21,7 +21,7 @@ import pandas as pd
 
 import imp_nb
 
-# %% ../nbs/20_package/02_storage.ipynb #fa6ba2d7
+# %% ../nbs/20_package/02_storage.ipynb #490b1471
 FORMAT, VERSION = "imp_nb model", 1
 ESTIMATORS = ("IMPRegressor", "ContinuousIMPRegressor")
 
@@ -38,8 +38,8 @@ RECORDS = {
     "Axis": "matching.svc.axis.Axis",
     "Curves": "matching.svc.smoother.Curves",
     "DriftingLine": "matching.svc.smoother.DriftingLine",
-    "ContinuousAverage": "matching.search.continuous.Average",
-    "Family": "matching.search.continuous.Family",
+    "ContinuousAverage": "matching.search.continuous.ContinuousAverage",
+    "Family": "matching.search.continuous.CandidateGroup",
     "Fits": "matching.search.continuous.Fits",
     "Equations": "matching.drift.proxies.Equations",
     "Consensus": "matching.drift.proxies.Consensus",
@@ -50,11 +50,9 @@ RECORDS = {
     "Reading": "matching.drift.model.Reading",
     "DriftModel": "matching.drift.model.DriftModel",
     "DriftForecast": "matching.drift.model.DriftForecast",
-    "ContinuousFit": "matching.estimators.continuous_fit.ContinuousFit",
-    "Stretch": "matching.estimators.continuous_fit.Stretch",
 }
 
-# %% ../nbs/20_package/02_storage.ipynb #e05b1976
+# %% ../nbs/20_package/02_storage.ipynb #26c1434d
 _RECORD_NAMES = {f"imp_nb.{home}": name for name, home in RECORDS.items()}
 
 
@@ -115,6 +113,8 @@ def _decode(value: Any, arrays: Any) -> Any:
             return arrays[content]
         case "tuple":
             return tuple(_decode(content, arrays))
+        case "ContinuousFit" | "Stretch":
+            return kind, *_decode(list(content.values()), arrays)
         case "guide":
             return _rebuild_guide(*_decode(content, arrays))
     module, _, name = RECORDS[kind].rpartition(".")

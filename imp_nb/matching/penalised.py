@@ -5,27 +5,27 @@
 # %% auto #0
 __all__ = ['DIPRegressor', 'CIPRegressor', 'CIRMRegressor', 'IRMRegressor']
 
-# %% ../../nbs/09_baselines/04_penalised.ipynb #a35bce04
+# %% ../../nbs/09_baselines/04_penalised.ipynb #142f676e
 from collections.abc import Hashable
 
 import numpy as np
 from scipy.optimize import minimize
 
 from ..inputs import Labels
-from .baselines import PooledRegressor, Standardised, require_non_negative, slopes_of
+from .baselines import PooledRegressor, StandardTable, require_non_negative, slopes_of
 from ..moments import Moments
 
-# %% ../../nbs/09_baselines/04_penalised.ipynb #656e8a2f
+# %% ../../nbs/09_baselines/04_penalised.ipynb #129b4ec6
 class _Penalised(PooledRegressor):
     def __init__(self, penalty: float = 10.0, environment_column: Hashable | None = None) -> None:
         self.penalty = penalty
         self.environment_column = environment_column
 
-    def _covariance(self, data: Standardised) -> np.ndarray:
+    def _covariance(self, data: StandardTable) -> np.ndarray:
         require_non_negative("penalty", self.penalty)
         return data.moments.pooled().scatter[0] / len(data.y)
 
-# %% ../../nbs/09_baselines/04_penalised.ipynb #a577e660
+# %% ../../nbs/09_baselines/04_penalised.ipynb #683438cd
 class DIPRegressor(_Penalised):
     """Domain invariant projection. The slopes differ by new environment; `coef_` holds the pooled ones.
 
@@ -37,14 +37,14 @@ class DIPRegressor(_Penalised):
         The column of X that holds the labels.
     """
 
-    def _solve(self, data: Standardised) -> tuple[float, np.ndarray]:
+    def _solve(self, data: StandardTable) -> tuple[float, np.ndarray]:
         covariance = self._covariance(data)
         self._gap_map = self._gaps_to_penalise(data, covariance)
         self._precision = np.linalg.pinv(covariance[:-1, :-1], hermitian=True)
         self._slopes = slopes_of(covariance)
         return 0.0, self._slopes
 
-    def _gaps_to_penalise(self, data: Standardised, covariance: np.ndarray) -> np.ndarray:
+    def _gaps_to_penalise(self, data: StandardTable, covariance: np.ndarray) -> np.ndarray:
         return np.eye(len(data.kept))
 
     def _predict(self, values: np.ndarray, labels: Labels) -> np.ndarray:
@@ -57,7 +57,7 @@ class DIPRegressor(_Penalised):
         slopes = self._slopes - steps[:, None] * directions
         return self._centre[-1] + self._scale[-1] * np.einsum("ij,ij->i", rows, slopes[labels.codes])
 
-# %% ../../nbs/09_baselines/04_penalised.ipynb #165f8b34
+# %% ../../nbs/09_baselines/04_penalised.ipynb #8107856b
 def _cip_slopes(moments: Moments, covariance: np.ndarray, penalty: float) -> np.ndarray:
     varies = moments.variance()[:, -1:] > 0
     on_response = moments.scatter[:, -1] / np.where(varies, moments.scatter[:, -1, -1:], np.inf)
@@ -77,10 +77,10 @@ class CIPRegressor(_Penalised):
         The column of X that holds the labels.
     """
 
-    def _solve(self, data: Standardised) -> tuple[float, np.ndarray]:
+    def _solve(self, data: StandardTable) -> tuple[float, np.ndarray]:
         return 0.0, _cip_slopes(data.moments, self._covariance(data), self.penalty)
 
-# %% ../../nbs/09_baselines/04_penalised.ipynb #4302cda5
+# %% ../../nbs/09_baselines/04_penalised.ipynb #0cf7c798
 class CIRMRegressor(DIPRegressor):
     """Conditional invariant residual matching. The slopes differ by new environment; `coef_` holds the pooled ones.
 
@@ -92,11 +92,11 @@ class CIRMRegressor(DIPRegressor):
         The column of X that holds the labels.
     """
 
-    def _gaps_to_penalise(self, data: Standardised, covariance: np.ndarray) -> np.ndarray:
+    def _gaps_to_penalise(self, data: StandardTable, covariance: np.ndarray) -> np.ndarray:
         proxy, with_response = _cip_slopes(data.moments, covariance, self.penalty), covariance[:-1, -1]
         return np.eye(len(proxy)) - np.outer(proxy, with_response) / (proxy @ with_response or np.inf)
 
-# %% ../../nbs/09_baselines/04_penalised.ipynb #c6307875
+# %% ../../nbs/09_baselines/04_penalised.ipynb #2d11242c
 _IRM_STARTS = 5
 
 
@@ -132,7 +132,7 @@ class IRMRegressor(_Penalised):
         The column of X that holds the labels.
     """
 
-    def _solve(self, data: Standardised) -> tuple[float, np.ndarray]:
+    def _solve(self, data: StandardTable) -> tuple[float, np.ndarray]:
         require_non_negative("penalty", self.penalty)
         coefficients = _irm_coefficients(data.moments, self.penalty)
         return coefficients[0], coefficients[1:]

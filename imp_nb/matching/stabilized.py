@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stability', 'StabilizedRegressor']
 
-# %% ../../nbs/09_baselines/03_stabilized.ipynb #b33b1f95
+# %% ../../nbs/09_baselines/03_stabilized.ipynb #bb679673
 from collections.abc import Hashable
 from itertools import combinations
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import fdtrc
 from sklearn.utils import check_random_state
 
-from .baselines import PooledRegressor, Standardised
+from .baselines import PooledRegressor, StandardTable
 
 # %% ../../nbs/09_baselines/03_stabilized.ipynb #0ae7db9d
 def _regress(grams: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,7 +57,7 @@ def _bootstrap_rss(rows: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
     weights = np.column_stack([-_regress(grams)[0], np.ones(_RESAMPLES)])
     return np.sum(weights @ (rows.T @ rows) * weights, axis=1)
 
-# %% ../../nbs/09_baselines/03_stabilized.ipynb #160353f3
+# %% ../../nbs/09_baselines/03_stabilized.ipynb #460de4e4
 class StabilizedRegressor(PooledRegressor):
     """Stabilized regression: the average of the most predictive regressions that pass a test of stability.
 
@@ -92,7 +92,7 @@ class StabilizedRegressor(PooledRegressor):
         self.environment_column = environment_column
         self.random_state = random_state
 
-    def _solve(self, data: Standardised) -> tuple[float, np.ndarray]:
+    def _solve(self, data: StandardTable) -> tuple[float, np.ndarray]:
         if not 0 < self.alpha < 1 or self.n_sets < 1:
             raise ValueError(
                 f"alpha must lie between 0 and 1 and n_sets be positive, not {self.alpha} and {self.n_sets}."

@@ -46,7 +46,7 @@ def _plot_errors(ax: Any, tried: pd.Series, chosen: float, default: float, poole
     ax.set(xscale="log", xlim=(0.004, 1.25), xlabel="bandwidth ÷ training range", ylabel="root mean squared error")
     ax.legend(frameon=False, fontsize=8)
 
-# %% ../../nbs/19_widgets/04_bandwidth.ipynb #8d5d3fa7
+# %% ../../nbs/19_widgets/04_bandwidth.ipynb #472b772e
 def explore_bandwidth(train: Sequence[Any], new: Sequence[Any]) -> Panel:
     """Refit `ContinuousIMPRegressor` at each bandwidth, and see how it does on new rows.
 
@@ -63,7 +63,7 @@ def explore_bandwidth(train: Sequence[Any], new: Sequence[Any]) -> Panel:
     if not all(isinstance(part, tuple | list) and len(part) == 3 for part in (train, new)):
         raise ValueError("`train` and `new` must each be a tuple (X, y, environment).")
     layout, axis, _, X_train, y_train = read_training(train[0], train[1], train[2], None)
-    X = layout.read(new[0], new[2])[0]
+    X = layout.read(new[0], new[2]).X
     y, u = read_response(new[1], len(X)), axis.positions(new[2], len(X))
     require_finite(np.column_stack([X, y]), [*layout.predictors, "the new y"])
     pooled = LinearRegression().fit(X_train, y_train).predict(X)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WINDOWS', 'MAX_LISTED', 'MAX_BARS', 'MAX_NAMED', 'environments_of', 'left_over', 'browse_relations']
 
-# %% ../../nbs/19_widgets/05_relations.ipynb #373b3b6b
+# %% ../../nbs/19_widgets/05_relations.ipynb #421e0744
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,26 +14,24 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..inputs import Layout, read_labels, read_response
+from ..inputs import read_labels, read_table
 from ..matching.common.training import Scaling, finite_moments
 from ..matching.estimators.continuous import ContinuousIMPRegressor
 from ..matching.estimators.discrete import IMPRegressor
 from ..matching.identification import fit_match
 from ..matching.lmmse import lmmse
-from ..matching.report import in_words
 from ..matching.svc.axis import Axis
 from ..partitions import Grouped
 from .panel import OURS, POOLED, Panel, as_text
 
-# %% ../../nbs/19_widgets/05_relations.ipynb #4757805a
+# %% ../../nbs/19_widgets/05_relations.ipynb #df1bdd00
 WINDOWS = 10
 
 
 def environments_of(model: Any, X: Any, y: Any, environment: Any) -> tuple[list[Hashable], Grouped]:
     """The names of the predictors, and the moments of the rows with a response in each environment or window."""
-    layout = Layout.of(X, model.environment_column)
-    values, environment = layout.read(X, environment)
-    response = read_response(y, len(values))
+    table = read_table(X, y, environment, model.environment_column)
+    layout, values, environment, response = table.layout, table.X, table.environment, table.y
     if isinstance(model, ContinuousIMPRegressor):
         axis, u = Axis.of(environment, len(values))
         edges = np.unique(np.quantile(u, np.arange(WINDOWS) / WINDOWS, method="lower"))
@@ -83,7 +81,7 @@ def _plot(ranking: pd.Series, chosen: int, names: list[Hashable], pooled: np.nda
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
-# %% ../../nbs/19_widgets/05_relations.ipynb #946cf080
+# %% ../../nbs/19_widgets/05_relations.ipynb #181d14c9
 def browse_relations(model: IMPRegressor | ContinuousIMPRegressor, X: Any, y: Any, environment: Any = None) -> Panel:
     """Page through a model's `selected_` relations, and see how well each holds in every environment.
 
@@ -113,7 +111,7 @@ def browse_relations(model: IMPRegressor | ContinuousIMPRegressor, X: Any, y: An
     grams, unit = scaling.labelled(found.moments).grams(), scaling.scale[-1]
     position = {names[j]: i for i, j in enumerate(scaling.kept)}
     pooled = unit * left_over(grams, None, [], list(position.values()), False)
-    sentences = in_words(table)
+    sentences = table["relation"].tolist()
     ranking = table.get("prediction_score", table["weight"])  # the paper's relations all have the same weight
     uses = [{k, *R, *S} - {None} for k, R, S in table[["k", "R", "S"]].itertuples(index=False)]
 
@@ -133,7 +131,7 @@ def browse_relations(model: IMPRegressor | ContinuousIMPRegressor, X: Any, y: An
         words = f"Relation {chosen + 1:,} of {len(table):,}: {sentences[chosen]}. {scores.capitalize()}."
         if uses[chosen] <= position.keys():
             R, S = ([position[name] for name in row[part]] for part in "RS")
-            own = unit * left_over(grams, position.get(row["k"]), R, S, is_mechanism="drift" in table)
+            own = unit * left_over(grams, position.get(row["k"]), R, S, is_mechanism=row["kind"] == "mechanism")
         else:
             words += " It is not drawn: it uses a blend of predictors, or one that adds nothing in these rows."
         return model, _plot(ranking, chosen, found.names, pooled, own), as_text(words)

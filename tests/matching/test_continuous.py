@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from imp_nb import ContinuousIMPRegressor
 from imp_nb.datasets import load_flights
-from imp_nb.matching.search.continuous import Average, Family, Sample, _bootstrap, all_families
+from imp_nb.matching.search.continuous import CandidateGroup, ContinuousAverage, SmoothedRows, _bootstrap, all_families
 from imp_nb.simulate import simulate
 from tests.matching import continuous_reference as dense
 
@@ -48,11 +48,11 @@ def pooled(X, y, X_new):
 
 
 def test_every_candidate_scores_as_in_the_appendix():
-    sample, rows, seen = Sample(u, X.to_numpy(), y, 0.15), dense.Rows(u, X.to_numpy(), 0.15), set()
-    for row in Average.of(sample, all_families(3)).table(range(3), np.ones(4)).itertuples(index=False):
+    sample, rows, seen = SmoothedRows(u, X.to_numpy(), y, 0.15), dense.Rows(u, X.to_numpy(), 0.15), set()
+    for row in ContinuousAverage.of(sample, all_families(3)).table(range(3), np.ones(4)).itertuples(index=False):
         candidate = (row.P, row.k, *(tuple(j for j in members if j not in row.P) for members in (row.R, row.S)))
         matching, prediction, w, _ = rows.fit(y, *candidate)
-        assert_allclose(row[4:], [matching, prediction, w[-1]], rtol=0, atol=1e-8)
+        assert_allclose(row[4:7], [matching, prediction, w[-1]], rtol=0, atol=1e-8)
         seen.add(candidate)
     assert seen == set(dense.candidates(3))
 
@@ -66,8 +66,8 @@ def test_selection_and_average_equal_the_appendix():
 
 def test_unlabelled_rows_enter_the_module_only():
     labelled, values = np.arange(len(y)) % 2 == 0, X.to_numpy()
-    family = Family.single(3, P=[0], k=2, R=[0, 1], S=[0, 1, 2])
-    sample = Sample(u, values, np.where(labelled, y, np.nan), 0.4)
+    family = CandidateGroup.single(3, P=[0], k=2, R=[0, 1], S=[0, 1, 2])
+    sample = SmoothedRows(u, values, np.where(labelled, y, np.nan), 0.4)
     W = dense.with_constant(values[:, 0])
     module = dense.profile(dense.smoother_matrix(u, W, 0.4), values[:, [1]], values[:, 2])[1]
     M = dense.profile(dense.smoother_matrix(u[labelled], W[labelled], 0.4), values[labelled, 1:], y[labelled])[1]
@@ -207,9 +207,11 @@ def test_a_sensor_stuck_at_a_wild_reading(column):
 
 def test_a_rare_dummy_that_is_on_throughout_is_no_stuck_sensor():
     holiday = (np.arange(len(y)) % 25 == 0).astype(float)
-    fit = ContinuousIMPRegressor().fit(X.assign(holiday=holiday), y + 5 * holiday, u)._fit
+    fit = ContinuousIMPRegressor().fit(X.assign(holiday=holiday), y + 5 * holiday, u)._method
     rows = fit.scaling.rows(X_new.assign(b=-999.0, holiday=1.0).to_numpy())
-    assert [name for name, believed in zip(fit.used, fit.model._believable(rows), strict=True) if not believed] == ["b"]
+    assert [
+        name for name, believed in zip(fit.columns.names, fit.model._believable(rows), strict=True) if not believed
+    ] == ["b"]
 
 
 def test_wide_tables_are_screened_by_the_default_and_refused_by_the_papers():

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['ROWS_TO_BE_STUCK', 'some', 'require_discrete', 'require_level', 'finite_moments', 'Training', 'Scaling', 'two_valued',
-           'constant_in', 'usable_environments']
+           'constant_in', 'rows_needed', 'usable_environments']
 
 # %% ../../../nbs/02_matching/05_training.ipynb #86b50270
 import warnings
@@ -96,7 +96,7 @@ class Training(NamedTuple):
         predictors = Grouped(names, labelled.columns(np.arange(labelled.mean.shape[1] - 1))).plus(self.unlabelled)
         return Grouped(names, with_unlabelled(labelled, predictors.aligned(names)))
 
-# %% ../../../nbs/02_matching/05_training.ipynb #5c7aa5b4
+# %% ../../../nbs/02_matching/05_training.ipynb #bacfc060
 class Scaling(NamedTuple):
     "The predictors that are used, and the mean and standard deviation of each of them and then of Y."
 
@@ -120,6 +120,14 @@ class Scaling(NamedTuple):
         "The kept columns of the predictors `X`, standardised."
         return (X.take(self.kept, axis=1) - self.centre[:-1]) / self.scale[:-1]
 
+    def response(self, y: np.ndarray) -> np.ndarray:
+        "The response `y`, standardised."
+        return (y - self.centre[-1]) / self.scale[-1]
+
+    def used(self, names: Sequence[Hashable]) -> list[Hashable]:
+        "Those of the predictors' `names` that are kept."
+        return [names[j] for j in self.kept]
+
     def unused_in_words(self, names: Sequence[Hashable]) -> list[str]:
         "A sentence about the predictors among `names` that are not kept, if there are any."
         dropped = [names[j] for j in np.setdiff1d(range(len(names)), self.kept)]
@@ -133,7 +141,7 @@ class Scaling(NamedTuple):
         "The standardised moments of the kept predictors."
         return moments.columns(self.kept).rescaled(self.centre[:-1], self.scale[:-1])
 
-# %% ../../../nbs/02_matching/05_training.ipynb #6fc15351
+# %% ../../../nbs/02_matching/05_training.ipynb #68480378
 ROWS_TO_BE_STUCK = 20  # fewer equal values may be chance
 
 
@@ -151,6 +159,11 @@ def constant_in(moments: Moments) -> np.ndarray:
     return (moments.variance() == 0) & (moments.count >= ROWS_TO_BE_STUCK)[:, None]
 
 
+def rows_needed(predictors: int, needs_regressions: bool) -> int:
+    "How many rows an environment needs to show how it has changed."
+    return (predictors if needs_regressions else min(predictors, MAX_EXACT)) + 2
+
+
 def usable_environments(training: Grouped, names: Sequence[Hashable], needs_regressions: bool) -> Grouped:
     "The environments to train on, with a warning about each oddity. `names` are those of the predictors."
     count = training.moments.count
@@ -165,7 +178,7 @@ def usable_environments(training: Grouped, names: Sequence[Hashable], needs_regr
     if len(kept) == 0:
         raise ValueError(f"Every predictor is constant: {some(names)}. Pass at least one that varies.")
 
-    needed = (len(kept) if needs_regressions else min(len(kept), MAX_EXACT)) + 2
+    needed = rows_needed(len(kept), needs_regressions)
     use = (count >= needed) | (not needs_regressions)
     if (count < needed).any():
         small = f"Training environments {some(training.only(count < needed).names)} have fewer than the {needed} rows"

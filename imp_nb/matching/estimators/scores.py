@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['MAX_TABULATED', 'matching_scores']
 
-# %% ../../../nbs/08_estimators/08_scores.ipynb #18516fbd
+# %% ../../../nbs/08_estimators/08_scores.ipynb #41221579
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ...graph import members
-from ...inputs import Layout, read_response
+from ...inputs import read_table
 from ..common.training import Scaling, finite_moments, usable_environments
-from .predictor import read_rows
 from ..search.candidates import ExhaustiveSearch, require_searchable
 from ..search.scan import decode
 
-# %% ../../../nbs/08_estimators/08_scores.ipynb #8b1af1b1
+# %% ../../../nbs/08_estimators/08_scores.ipynb #90eafac6
 MAX_TABULATED = 12  # 4.2 million rows
 
 
@@ -38,9 +37,9 @@ def matching_scores(X: Any, y: Any, environment: Any = None, n_jobs: int | None 
     DataFrame
         `k`, `R` and `S` (tuples of names), `matching_score`, `prediction_score` and `lambda`, ordered by S, R and k.
     """
-    layout = Layout.of(X)
-    values, labels = read_rows(layout, X, environment)
-    training = finite_moments(values, read_response(y, len(values)), labels, layout.predictors, n_jobs)
+    table = read_table(X, y, environment)
+    layout = table.layout
+    training = finite_moments(table.X, table.y, table.labels(), layout.predictors, n_jobs)
     remedy = "Pass fewer columns, or use IMPRegressor, which does not store the table."
     require_searchable(len(Scaling.of(training.moments).kept), MAX_TABULATED, remedy)
     moments = usable_environments(training, layout.predictors, needs_regressions=True).moments

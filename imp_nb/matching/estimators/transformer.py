@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ['MatchedModules']
 
-# %% ../../../nbs/08_estimators/07_transformer.ipynb #f664c498
+# %% ../../../nbs/08_estimators/07_transformer.ipynb #f5194d3c
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .discrete import IMPRegressor
-from .predictor import read_rows, rows_by_environment
-from .relations import module_values
+from .paper import SearchMethod
+from .predictor import by_predictor
+from .regressors import module_values
 
-# %% ../../../nbs/08_estimators/07_transformer.ipynb #b45b2ea1
+# %% ../../../nbs/08_estimators/07_transformer.ipynb #ede446cf
 class MatchedModules(TransformerMixin, BaseEstimator):
     """Replace a table by the predictors and the module of its best matching candidates.
 
@@ -52,9 +53,8 @@ class MatchedModules(TransformerMixin, BaseEstimator):
             raise ValueError('MatchedModules needs method="imp" or "imp_inv", and n_candidates of at least 1.')
         model = IMPRegressor(self.method, self.environment_column, self.n_jobs, self.random_state)
         self.model_ = model.fit(X, y, environment)
-        selection = model.predictor_.fitted.selection
-        assert selection is not None
-        best = selection.candidates[: self.n_candidates]
+        self._search = cast(SearchMethod, model.predictor_.method)
+        best = self._search.selected.candidates[: self.n_candidates]
         self._columns = sorted({j for _, _, S in best for j in S})
         self._modules = list({(k, R): (k, R, S) for k, R, S in best}.values())
         model.predictor_.layout.mark(self)
@@ -70,15 +70,11 @@ class MatchedModules(TransformerMixin, BaseEstimator):
         "The predictors in S, then the modules, which are fitted in each environment of these rows."
         check_is_fitted(self)
         predictor = self.model_.predictor_
-        values, labels = read_rows(predictor.layout, X, environment)
-        sites, scaling = predictor.sites(values, labels), predictor.fitted.scaling
-        modules = np.empty((len(values), len(self._modules)))
-        for name, rows in zip(labels.names, rows_by_environment(labels), strict=True):
-            moments = sites[name].moments
-            if sites[name].line.stands_in:  # too few rows, or a stuck column
-                moments = predictor.fitted.training.moments.pooled()
-            modules[rows] = module_values(values[rows], moments, scaling, self._modules)
-        return np.column_stack([values[:, scaling.kept[self._columns]], modules])
+        table = predictor.layout.read(X, environment)
+        labels, modules = table.labels(), np.empty((len(table.X), len(self._modules)))
+        for adapted, rows, codes in by_predictor(predictor.sites(table, labels), labels):
+            modules[rows] = module_values(adapted, table.X[rows], codes, self._modules)
+        return np.column_stack([table.X[:, self._search.scaling.kept[self._columns]], modules])
 
     def fit_transform(self, X: Any, y: Any = None, environment: Any = None) -> np.ndarray:
         "`fit`, then `transform` with the same labels."
@@ -87,6 +83,6 @@ class MatchedModules(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         "The names of the columns that `transform` gives."
         check_is_fitted(self)
-        names = [str(name) for name in self.model_.predictor_.fitted.used]
+        names = [str(name) for name in self._search.scaling.used(self._search.training.columns.names)]
         modules = [f"E({names[k or 0]} | {', '.join(names[j] for j in R)})" for k, R, _ in self._modules]
         return np.array([names[j] for j in self._columns] + modules, dtype=object)

@@ -6,7 +6,7 @@
 __all__ = ['MAX_PREDICTORS', 'MAX_TESTED_PREDICTORS', 'MAX_LISTED', 'Candidate', 'BINS', 'count_candidates', 'require_searchable',
            'Survey', 'Average', 'ExhaustiveSearch', 'ListedSearch']
 
-# %% ../../../nbs/04_search/04_search.ipynb #a00de0f6
+# %% ../../../nbs/04_search/04_search.ipynb #ad22c4ab
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from ...graph import members
 from ..common.subsets import subset_rss
 from ..identification import fit_match
 from . import scan
-from .invariance import residual_sums, strain
+from .invariance import critical_ratio, residual_sums
 from ...parallel import spread
 
 # %% ../../../nbs/04_search/04_search.ipynb #e58ec84c
@@ -44,15 +44,15 @@ def require_searchable(d: int, most: int, remedy: str) -> None:
             f"({most} predictors). {remedy}"
         )
 
-# %% ../../../nbs/04_search/04_search.ipynb #28ecf687
+# %% ../../../nbs/04_search/04_search.ipynb #fa77cf09
 class Survey(NamedTuple):
     "The least error in each group of candidates (infinite if none passes), and the code of the one that has it."
 
     error: np.ndarray
     code: np.ndarray
     histogram: np.ndarray
-    least_strain: float
-    least_strained: int
+    least_ratio: float
+    closest_to_passing: int
 
 
 class Average(NamedTuple):
@@ -66,7 +66,7 @@ class Average(NamedTuple):
     errors: np.ndarray
     lambdas: np.ndarray
 
-# %% ../../../nbs/04_search/04_search.ipynb #8efdb5db
+# %% ../../../nbs/04_search/04_search.ipynb #7cb67abe
 BINS = 2**13
 _SUBSETS = lru_cache(maxsize=2**15)(lambda subset: tuple(members(int(subset))))
 
@@ -155,7 +155,7 @@ def _survey_run(
     tally = scan.Tally(np.full(groups, np.inf), np.zeros(groups, np.int64), np.zeros(BINS + 2, np.int64), low, width)
     family, tests = _room(layers, most_free, critical)
     scan.tally_families(np.array(layers), start, stop, family, tests, tally)
-    least = (np.inf, 0) if tests is None else (float(tests.least_strain[0]), int(tests.least_strained[0]))
+    least = (np.inf, 0) if tests is None else (float(tests.least_ratio[0]), int(tests.closest_to_passing[0]))
     return Survey(tally.best_error, tally.best_code, tally.histogram, *least)
 
 
@@ -177,7 +177,7 @@ def _harvest_run(
     kept = slice(harvest.counts[1])
     return start, harvest._replace(ceiling=np.empty(0), codes=harvest.codes[kept], scores=harvest.scores[kept])
 
-# %% ../../../nbs/04_search/04_search.ipynb #cf4a8bb6
+# %% ../../../nbs/04_search/04_search.ipynb #e6b875a9
 class ListedSearch:
     "The given candidates, behind the interface of `ExhaustiveSearch`."
 
@@ -198,11 +198,11 @@ class ListedSearch:
 
     def survey(self, critical: np.ndarray | None = None) -> Survey:
         "Survey the candidates that pass the `critical` values, if given."
-        strains = np.zeros(len(self._error))
+        ratios = np.zeros(len(self._error))
         if critical is not None:
-            strains = np.array([strain(residual_sums(self.grams, match), critical) for match in self._matches])
-        error = np.where(strains < 1, self._error, np.inf)
-        return Survey(error, np.arange(len(error)), np.empty(0), strains.min(), int(strains.argmin()))
+            ratios = np.array([critical_ratio(residual_sums(self.grams, match), critical) for match in self._matches])
+        error = np.where(ratios < 1, self._error, np.inf)
+        return Survey(error, np.arange(len(error)), np.empty(0), ratios.min(), int(ratios.argmin()))
 
     def average(self, ceiling: np.ndarray, critical: np.ndarray | None = None) -> Average:
         "Average the candidates that pass and whose error is at most their `ceiling`."

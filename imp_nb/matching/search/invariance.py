@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SIGNIFICANCE', 'ONE', 'MODULE_RESIDUAL', 'RESPONSE', 'MODULE', 'FREE', 'against_the_rest', 'residual_sums',
-           'invariance_pvalue', 'critical_values', 'strain', 'subset_strains']
+           'invariance_pvalue', 'critical_values', 'critical_ratio', 'subset_ratios']
 
 # %% ../../../nbs/04_search/02_invariance.ipynb #66dfe1e0
 import numpy as np
@@ -50,7 +50,7 @@ def invariance_pvalue(grams: np.ndarray, match: Match) -> float:
     tails = [special.stdtr(counts.sum() - 2, -t), special.fdtr(*freedom, ratio), special.fdtrc(*freedom, ratio)]
     return min(1.0, 2 * np.min(tails) * _number_of_tests(counts))
 
-# %% ../../../nbs/04_search/02_invariance.ipynb #daf61799
+# %% ../../../nbs/04_search/02_invariance.ipynb #119114cb
 def critical_values(counts: np.ndarray, level: float = SIGNIFICANCE) -> np.ndarray:
     "For each environment, the bound on |t| and the two bounds on log F, with shape (E, 3)."
     tail, n = level / _number_of_tests(counts) / 2, counts.sum()
@@ -61,8 +61,8 @@ def critical_values(counts: np.ndarray, level: float = SIGNIFICANCE) -> np.ndarr
 
 
 @kernel
-def strain(sums: np.ndarray, critical: np.ndarray) -> float:
-    "The strain of the residuals with these `sums`."
+def critical_ratio(sums: np.ndarray, critical: np.ndarray) -> float:
+    "The critical ratio of the residuals with these `sums`."
     worst = 0.0
     for e in range(len(critical)):
         t, ratio = against_the_rest(sums, e)
@@ -70,7 +70,7 @@ def strain(sums: np.ndarray, critical: np.ndarray) -> float:
         worst = max(worst, t / critical[e, 0], log_f / critical[e, 1], log_f / critical[e, 2])
     return worst
 
-# %% ../../../nbs/04_search/02_invariance.ipynb #855d6672
+# %% ../../../nbs/04_search/02_invariance.ipynb #f4acbf91
 ONE, MODULE_RESIDUAL, RESPONSE, MODULE, FREE = range(5)
 
 
@@ -90,8 +90,8 @@ def _eliminate(source: np.ndarray, j: int, shortest: float, out: np.ndarray) -> 
 
 
 @kernel
-def subset_strains(stack: np.ndarray, critical: np.ndarray, shortest: float, out: np.ndarray) -> None:
-    """Set `out[s]` to the strain of Y's residual on the module and subset s of the free predictors.
+def subset_ratios(stack: np.ndarray, critical: np.ndarray, shortest: float, out: np.ndarray) -> None:
+    """Set `out[s]` to the critical ratio of Y's residual on the module and subset s of the free predictors.
 
     `stack[0]` holds the lower triangles of the variables' cross-products, with the environments and then their sum
     on the last axis. The rest of `stack` is working space.
@@ -109,4 +109,4 @@ def subset_strains(stack: np.ndarray, critical: np.ndarray, shortest: float, out
             sums[e, 0], sums[e, 1], sums[e, 2] = last[ONE, ONE, e], last[RESPONSE, ONE, e], last[RESPONSE, RESPONSE, e]
             own, cross = last[MODULE_RESIDUAL, MODULE_RESIDUAL, e], last[RESPONSE, MODULE_RESIDUAL, e]
             sums[e, 3] = sums[e, 2] - 2 * weight * cross + weight**2 * own
-        out[s] = strain(sums, critical)
+        out[s] = critical_ratio(sums, critical)

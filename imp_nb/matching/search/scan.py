@@ -6,14 +6,14 @@
 __all__ = ['encode', 'decode', 'Family', 'empty_family', 'open_family', 'score_module', 'Tests', 'empty_tests', 'Tally',
            'tally_families', 'Harvest', 'harvest_families']
 
-# %% ../../../nbs/04_search/03_scan.ipynb #898d1058
+# %% ../../../nbs/04_search/03_scan.ipynb #6e518d7d
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..common.subsets import build_basis, expand, fold, peel, project, sweep
 from ..identification import FLAT
-from .invariance import FREE, MODULE, MODULE_RESIDUAL, ONE, RESPONSE, subset_strains
+from .invariance import FREE, MODULE, MODULE_RESIDUAL, ONE, RESPONSE, subset_ratios
 from ...parallel import kernel
 
 # %% ../../../nbs/04_search/03_scan.ipynb #9fa0f82e
@@ -125,23 +125,23 @@ def score_module(grams: np.ndarray, f: int, k: int, family: Family) -> None:
         weight[s] = error[s] / weight[s] if weight[s] > shortest else 0.0
         error[s] = rss[s] - weight[s] * error[s]
 
-# %% ../../../nbs/04_search/03_scan.ipynb #5efb246d
+# %% ../../../nbs/04_search/03_scan.ipynb #d86ff573
 class Tests(NamedTuple):
-    "The residual tests' critical values and working space, and the least strained candidate so far."
+    "The residual tests' critical values and working space, and the candidate closest to passing so far."
 
     critical: np.ndarray
     stack: np.ndarray
     combinations: np.ndarray
-    strains: np.ndarray
-    least_strain: np.ndarray
-    least_strained: np.ndarray
+    ratios: np.ndarray
+    least_ratio: np.ndarray
+    closest_to_passing: np.ndarray
 
 
 def empty_tests(critical: np.ndarray, width: int, most_free: int) -> Tests:
     "Room for the tests of families with up to `most_free` free predictors."
     stack = np.zeros((most_free + 2, FREE + most_free, FREE + most_free, len(critical) + 1))
-    combinations, strains = np.zeros((FREE + most_free + 1, width)), np.empty(1 << most_free)
-    return Tests(critical, stack, combinations, strains, np.full(1, np.inf), np.zeros(1, np.int64))
+    combinations, ratios = np.zeros((FREE + most_free + 1, width)), np.empty(1 << most_free)
+    return Tests(critical, stack, combinations, ratios, np.full(1, np.inf), np.zeros(1, np.int64))
 
 
 @kernel
@@ -171,14 +171,14 @@ def _drop_failures(grams: np.ndarray, f: int, k: int, family: Family, tests: Tes
                 for j in range(y + 1):
                     first[a, b, e] += products[j] * combinations[b, j]
                 first[a, b, environments] += first[a, b, e]
-    subset_strains(tests.stack, tests.critical, FLAT * grams[-1, 0, 0], tests.strains[: 1 << f])
+    subset_ratios(tests.stack, tests.critical, FLAT * grams[-1, 0, 0], tests.ratios[: 1 << f])
     for s in range(1 << f):
-        if tests.strains[s] < tests.least_strain[0]:
-            tests.least_strain[0], tests.least_strained[0] = (
-                tests.strains[s],
+        if tests.ratios[s] < tests.least_ratio[0]:
+            tests.least_ratio[0], tests.closest_to_passing[0] = (
+                tests.ratios[s],
                 encode(k - 1, family.sets[0], family.sets[s]),
             )
-        if not tests.strains[s] < 1:
+        if not tests.ratios[s] < 1:
             family.error[s] = np.inf
 
 # %% ../../../nbs/04_search/03_scan.ipynb #0c9630a2

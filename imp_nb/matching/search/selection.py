@@ -114,22 +114,22 @@ def _error_cutoff(search: Search, survey: Survey, ceiling: np.ndarray, resamples
 def _average_best(search: Search, survey: Survey, ceiling: np.ndarray, critical: np.ndarray | None = None) -> Average:
     return search.average(np.where(survey.error <= ceiling, ceiling, -np.inf), critical)  # skips hopeless groups
 
-# %% ../../../nbs/04_search/05_selection.ipynb #47a1260c
+# %% ../../../nbs/04_search/05_selection.ipynb #37ef045c
 def select_by_residuals(search: Search, resamples: np.ndarray) -> tuple[Average, float]:
     "Algorithm 1 with the residual tests. Also returns the level that the candidates passed."
     counts, level = search.grams[:, 0, 0], SIGNIFICANCE
     critical = critical_values(counts)
     survey = search.survey(critical)
-    if survey.least_strain >= 1:
+    if survey.least_ratio >= 1:
         holder = None
-        while survey.least_strained != holder:
-            holder = survey.least_strained
+        while survey.closest_to_passing != holder:
+            holder = survey.closest_to_passing
             level = invariance_pvalue(search.grams, fit_match(search.grams, *search.candidate(holder)))
-            if level < 1e-100:  # past the reach of the distribution functions, so the strain decides
+            if level < 1e-100:  # past the reach of the distribution functions, so the critical ratio decides
                 break
             critical = critical_values(counts, level)
             survey = search.survey(critical)
-        critical = critical * survey.least_strain * (1 + 1e-9)
+        critical = critical * survey.least_ratio * (1 + 1e-9)
         survey = search.survey(critical)
         warnings.warn(
             f"No candidate's residuals look alike in all environments. Those with the largest p-value ({level:.2g}) "

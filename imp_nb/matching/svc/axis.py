@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Axis', 'read_training', 'OrderedRegressor']
 
-# %% ../../../nbs/03_svc/02_axis.ipynb #96ca3525
+# %% ../../../nbs/03_svc/02_axis.ipynb #a5fb4b58
 import datetime
 from collections.abc import Hashable, Sequence
 from numbers import Real
@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ...inputs import Layout, as_column, as_numbers, read_response, require_finite
+from ...inputs import Layout, as_column, as_numbers, read_table
 
 # %% ../../../nbs/03_svc/02_axis.ipynb #b2c6bc65
 def _read(environment: Any, n_rows: int, columns: Sequence[Hashable]) -> pd.Series:
@@ -73,7 +73,7 @@ def _kind(value: Any) -> str:
         return "timestamps with a time zone" if value.tz else "timestamps without a time zone"
     return "durations" if isinstance(value, pd.Timedelta) else "numbers"
 
-# %% ../../../nbs/03_svc/02_axis.ipynb #d963a6ac
+# %% ../../../nbs/03_svc/02_axis.ipynb #268ed4f0
 class Axis(NamedTuple):
     """The training range of a continuous environment, in the user's own units."""
 
@@ -119,6 +119,10 @@ class Axis(NamedTuple):
         value += pd.Timedelta(milliseconds=0.5)  # so that rounding cannot turn midnight into the day before
         return value.strftime("%Y-%m-%d" if self.span > pd.Timedelta(days=20) else "%Y-%m-%d %H:%M:%S")
 
+    def range_in_words(self, first: float, last: float) -> str:
+        """The values from one position to another."""
+        return f"{self.in_words(first)} to {self.in_words(last)}"
+
     def length_in_words(self, fraction: float) -> str:
         """This `fraction` of the range, with its unit."""
         length = fraction * self.span
@@ -154,19 +158,15 @@ class Axis(NamedTuple):
             )
         return float(fraction)
 
-# %% ../../../nbs/03_svc/02_axis.ipynb #0f68a864
+# %% ../../../nbs/03_svc/02_axis.ipynb #a896a7e0
 def read_training(
     X: Any, y: Any, environment: Any, environment_column: Hashable | None, allow_missing_y: bool = False
 ) -> tuple[Layout, Axis, np.ndarray, np.ndarray, np.ndarray]:
     """The layout and axis, then the positions, predictors and responses in order. Arguments as for the estimators."""
-    layout = Layout.of(X, environment_column)
-    values, environment = layout.read(X, environment)
-    response = read_response(y, len(values))
-    require_finite(values, layout.predictors)
-    require_finite(np.where(np.isnan(response) & allow_missing_y, 0, response)[:, None], ["y"])
-    axis, u = Axis.of(environment, len(values), layout.columns)
+    table = read_table(X, y, environment, environment_column).complete(allow_missing_y)
+    axis, u = Axis.of(table.environment, len(table.X), table.layout.columns)
     order = np.argsort(u, kind="stable")
-    return layout, axis, u[order], values[order], response[order]
+    return table.layout, axis, u[order], table.X[order], table.y[order]
 
 
 class OrderedRegressor(RegressorMixin, BaseEstimator):
@@ -183,13 +183,12 @@ class OrderedRegressor(RegressorMixin, BaseEstimator):
     def _read_new(self, X: Any, environment: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Positions and predictors in order, and the index that restores the caller's order."""
         check_is_fitted(self)
-        values, environment = self._layout.read(X, environment)
-        require_finite(values, self._layout.predictors)
-        u = self._axis.positions(environment, len(values), self._layout.columns)
+        table = self._layout.read(X, environment).complete()
+        u = self._axis.positions(table.environment, len(table.X), self._layout.columns)
         order = np.argsort(u, kind="stable")
         restore = np.empty_like(order)
         restore[order] = np.arange(len(u))
-        return u[order], values[order], restore
+        return u[order], table.X[order], restore
 
     def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:
         """R² of the predictions for `X` at `environment` against `y`, with rows weighted by `sample_weight`."""
