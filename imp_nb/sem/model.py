@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #39b70395
+# %% ../../nbs/16_path_model/04_path_model.ipynb #03eee7b7
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from .constraints.implied import Constraints
 from .diagram.diagram import Diagram, NamedEdge, Node, make_diagram, project, summed_edges
+from .diagram.table import ParameterTable
 from .formulas import Reason
 from .identification.verdicts import MAX_STEPS, Identification, check_options
 
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
     from imp_nb.sem.fit.result import Fit
     from imp_nb.sem.groups import GroupFit
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #b8798227
+# %% ../../nbs/16_path_model/04_path_model.ipynb #8cd56020
 class PathModel:
     """A linear structural model, given by its path diagram. Feedback loops are allowed.
 
@@ -64,7 +65,7 @@ class PathModel:
         self._hold(make_diagram(directed, () if bidirected is None else bidirected, nodes, latent, fixed, labels))
 
     def _hold(self, source: Diagram) -> None:
-        self.source, self.diagram = source, project(source)
+        self.source, self.diagram = source, source if source.factors else project(source)
         self._found: dict[tuple, Identification] = {}
         self._constraints: Constraints | None = None
 
@@ -76,11 +77,25 @@ class PathModel:
         return model
 
     @classmethod
-    def from_lavaan(cls, text: str) -> Self:
-        """Read lavaan `text`, with the covariances that lavaan's ``sem()`` adds; see `added_covariances`."""
+    def from_lavaan(cls, text: str, *, std_lv: bool = False, orthogonal: bool = False) -> Self:
+        """Read lavaan text, with the markers and covariances that lavaan's ``sem()`` and ``cfa()`` add.
+
+        Parameters
+        ----------
+        text : str
+        std_lv : bool
+            Scale each factor by fixing its variance at 1, not its first loading.
+        orthogonal : bool
+            Add no covariances between factors.
+
+        Returns
+        -------
+        PathModel
+            Its `added_covariances` are those that the text did not state.
+        """
         from imp_nb.sem.diagram.lavaan import read_lavaan
 
-        return cls.from_diagram(read_lavaan(text))
+        return cls.from_diagram(read_lavaan(text, std_lv, orthogonal))
 
     @classmethod
     def from_dagitty(cls, text: str) -> Self:
@@ -138,11 +153,24 @@ class PathModel:
             latent=[node for node, latent in graph.nodes(data="latent") if latent],
         )
 
-    def to_lavaan(self) -> str:
-        """The model as lavaan text, with lavaan's default covariances switched off where it lacks them."""
-        from imp_nb.sem.diagram.lavaan import write_lavaan
+    def to_lavaan(self, *, backticks: bool = False) -> str:
+        """Write the model in lavaan's syntax.
 
-        return write_lavaan(self.source)
+        Parameters
+        ----------
+        backticks : bool
+            Quote the names that lavaan cannot read, in place of refusing them. Only `from_lavaan` reads such text.
+
+        Returns
+        -------
+        str
+            With lavaan's defaults switched off where the model lacks them. A dagitty latent becomes covariances if
+            those say the same, and otherwise a factor.
+        """
+        from imp_nb.sem.diagram.lavaan_writer import write_lavaan
+
+        is_lossless = self.diagram is not self.source and self.identify("ghtc").fibre.is_lossless
+        return write_lavaan(self.diagram if is_lossless else self.source, backticks)
 
     def to_dagitty(self) -> str:
         """The model as dagitty text. Fixed values and equal labels cannot be written so, and are refused."""
@@ -150,10 +178,15 @@ class PathModel:
 
         return write_dagitty(self.source)
 
+    @cached_property
+    def table(self) -> ParameterTable:
+        """Every parameter in one numbered list, with lavaan's defaults."""
+        return ParameterTable(self.source)
+
     @property
     def nodes(self) -> list[Node]:
         """The observed variables."""
-        return list(self.diagram.nodes)
+        return list(self.source.observed)
 
     @property
     def directed(self) -> list[NamedEdge]:

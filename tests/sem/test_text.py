@@ -14,9 +14,7 @@ from tests.sem.support import random_model
 
 lavaan, dagitty = PathModel.from_lavaan, PathModel.from_dagitty
 REFUSED = {
-    "lavaan_manual_all_operators.lav": "=~",
-    "political_democracy_latent.lav": "=~",
-    "issue434_interaction.lav": "product term",
+    "lavaan_manual_all_operators.lav": "thresholds",
     "didelez2010.dagitty": "selected",
 }
 
@@ -33,6 +31,13 @@ def restrictions_of(diagram):
     return [{spelled(key): value for key, value in table.items()} for table in (diagram.fixed, diagram.labels)]
 
 
+def assert_same_model(again, model):
+    """Written as factors where the projection would lose something, and otherwise as that projection."""
+    assert graph_of(again.source) == graph_of(model.source if again.latent else model.diagram)
+    assert again.latent or again.degrees_of_freedom == model.degrees_of_freedom
+    assert model.diagram is not model.source or restrictions_of(again.source) == restrictions_of(model.source)
+
+
 @pytest.fixture
 def model_files(shared):
     return sorted(path for path in (shared / "data" / "model-files").iterdir() if path.suffix != ".json")
@@ -46,12 +51,15 @@ def test_real_files(model_files):
             with pytest.raises(ModelSyntaxError, match=REFUSED[path.name]):
                 PathModel.read(path)
             continue
-        model, truth = PathModel.read(path), expected[path.name]
+        model, truth = PathModel.read(path), expected.get(path.name)
+        if truth is None:  # Bollen's political democracy
+            assert (len(model.latent), model.table.free_count) == (3, 28)
+            continue
         nodes, directed, bidirected = graph_of(model.source)
         assert directed == set(map(tuple, truth["directed"])), path.name
         assert bidirected == set(map(frozenset, truth["bidirected"])), path.name
         assert nodes == set(truth.get("nodes", nodes)) and set(model.latent) == set(truth.get("latent", ()))
-        assert graph_of(lavaan(model.to_lavaan()).diagram) == graph_of(model.diagram)
+        assert_same_model(lavaan(model.to_lavaan(backticks=True)), model)
         assert not model.identify().undecided
 
 
@@ -72,6 +80,7 @@ def test_real_files_saved_otherwise(model_files, tmp_path):
 SAMPLES = [
     'y ~ b*m + start(1)*x + -0.3*w + NA*v + 1 #\nm ~ label("a")*x + 0.5?w\ny ~~ 2*y + m; ab := (a*b)^2/exp(1)\na == b',
     'y + z ~ equal("m~x")*m + `a b`; m ~ c(1)*x + 0; k := -sqrt(2) - j; j := 1e3',
+    "f =~ NA*a + c(k, l)*b + start(2)*c; g =~ d + a:b; h =~ f + g; f ~ c(0, NA)*1; f ~~ 1*f; y ~ j*f; k == -j + 1",
     'dag G { bb="0,0,1,1"; u [latent,pos="1,2"] "a b" <- u -> {x {y -> z}} x <-> y [pos="-1,1e-3", beta=-0.3] }',
 ]
 
@@ -87,10 +96,10 @@ def test_fuzzing_raises_only_syntax_errors():
             start = rng.randrange(len(words) + 1)
             words[start : start + rng.choice([0, 1, 1, 3])] = rng.choices(pieces, k=rng.randint(0, 2))
         with suppress(ModelSyntaxError):
-            model = (dagitty if sample == 2 else lavaan)("".join(words))
+            model = (dagitty if sample == 3 else lavaan)("".join(words))
             read += 1
             try:
-                again = dagitty(model.to_dagitty()) if sample == 2 else lavaan(model.to_lavaan())
+                again = dagitty(model.to_dagitty()) if sample == 3 else lavaan(model.to_lavaan(backticks=True))
             except ValueError as error:
                 pytest.fail(f"{''.join(words)!r} was read but not written: {error}")
             assert graph_of(again.source) == graph_of(model.source)
@@ -159,7 +168,7 @@ def test_ways_to_say_equal(text):
 )
 def test_definitions(formula, value):
     model = lavaan(f"m ~ a*x; y ~ b*m; q := {formula}")
-    for diagram in (model.diagram, lavaan(model.to_lavaan()).diagram):
+    for diagram in (model.diagram, lavaan(model.to_lavaan(backticks=True)).diagram):
         found, slopes = diagram.definitions["q"].evaluate({"a": 2, "b": 3})
         moved = diagram.definitions["q"].evaluate({"a": 2 + 1e-6, "b": 3})[0]
         assert (found, slopes["a"]) == pytest.approx((value, (moved - found) * 1e6), rel=1e-4)
@@ -178,14 +187,19 @@ def test_definitions_follow_their_dependencies_and_removed_edges():
         (lavaan, "y ~ a +", "not finished"),
         (lavaan, "y ~ a\nb", "Line 2"),
         (lavaan, "y ~ a - b", "joined by"),
-        (lavaan, "f =~ a + b", "'=~'"),
+        (lavaan, "f =~ a + b; a ~ f", "both a loading and a regression"),
+        (lavaan, "f =~ a + b; y ~ f + f:x", "product with a factor"),
+        (lavaan, "level: 1\nf =~ a + b", "multilevel"),
+        (lavaan, "y ~ x\ngroup: B\ny ~ x", "'group:' blocks"),
+        (lavaan, "log(y) ~ x", "Add it to the data as a column"),
+        (lavaan, "y ~ x | z", "write 'y ~ x; x ~ z; x ~~ y'"),
         (lavaan, "f <~ a + b", "'<~'"),
         (lavaan, "y | t1 + t2", "thresholds"),
-        (lavaan, "y ~ a + a:b", "product term"),
+        (lavaan, "y ~ a + a:b:c", "product term"),
         (lavaan, "y ~ log(x)", "name of a variable"),
-        (lavaan, "y ~ c(a, b)*x", "several groups"),
+        (lavaan, "y ~ c(a, b)*x + c(1, 2, 3)*w", "3 entries"),
         (lavaan, "y ~ a*x; a > 0", "inequality"),
-        (lavaan, "y ~ a*x + b*w; a == 2*b", "'=='"),
+        (lavaan, "y ~ a*x + b*w; a == b^2", "must be linear"),
         (lavaan, "y ~ 1*x + 2*x", "both 1.0 and 2.0"),
         (lavaan, "y ~ y", "itself"),
         (lavaan, "y ~ x; y ~~ -1*y", "negative"),
@@ -241,7 +255,7 @@ def test_names_survive_both_syntaxes():
         "a\nb",
     ]
     model = PathModel([(name, "y") for name in names], labels={("1", "y"): "NA"})
-    for again in (lavaan(model.to_lavaan()), dagitty(model.to_dagitty())):
+    for again in (lavaan(model.to_lavaan(backticks=True)), dagitty(model.to_dagitty())):
         assert graph_of(again.diagram) == graph_of(model.diagram)
     assert dagitty('dag{ "body mass" -> y; risk.work1 -> y; आय -> y }').nodes == ["body mass", "y", "risk.work1", "आय"]
 
@@ -251,8 +265,7 @@ def test_random_models_are_written_back(kind):
     rng = np.random.default_rng(0)
     for trial in range(100):
         model = random_model(rng, trial % 2, kind=kind)
-        again = lavaan(model.to_lavaan()).diagram
-        assert (graph_of(again), restrictions_of(again)) == (graph_of(model.diagram), restrictions_of(model.diagram))
+        assert_same_model(lavaan(model.to_lavaan(backticks=True)), model)
         if kind != "restricted":
             assert graph_of(dagitty(model.to_dagitty()).diagram) == graph_of(model.diagram)
 

@@ -44,7 +44,7 @@ class Equation(NamedTuple):
         used = {symbol for _, symbol in self.left.terms + self.right.terms}
         return used if self.equals is None else used | {self.equals}
 
-# %% ../../../nbs/11_algebra/02_equations.ipynb #c87bdcb4
+# %% ../../../nbs/11_algebra/02_equations.ipynb #68395a18
 class Structure:
     """The symbols and equations of `diagram`, after its latent variables are projected out.
 
@@ -63,6 +63,8 @@ class Structure:
     """
 
     def __init__(self, diagram: Diagram) -> None:
+        if not diagram.is_plain:
+            raise ValueError("This needs a model without factors, c(…) modifiers or linear constraints.")
         self.source, self.diagram = diagram, project(diagram)
         self.graph, self.names = self.diagram.graph, self.diagram.nodes
         self.parameters: list[Parameter | None] = []

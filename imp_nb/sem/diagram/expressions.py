@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-# %% ../../../nbs/10_diagram/02_expressions.ipynb #68c06eb9
+# %% ../../../nbs/10_diagram/02_expressions.ipynb #5de0a878
 # Each operation gives its value and its partial derivatives.
 _OPERATORS: dict[str, Callable] = {
     "+": lambda a, b: (a + b, (1.0, 1.0)),
@@ -29,7 +29,7 @@ FUNCTIONS: dict[str, Callable] = {
 }
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
 
-
+# %% ../../../nbs/10_diagram/02_expressions.ipynb #9c23a12a
 class Expression(NamedTuple):
     """A node of an arithmetic tree.
 
@@ -71,6 +71,16 @@ class Expression(NamedTuple):
                 for name, derivative in derivatives.items():
                     gradient[name] = gradient.get(name, 0.0) + float(slope * derivative)
         return float(value), gradient
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the formula is a number plus multiples of names."""
+        if not self.names or self.operation == "name":
+            return True
+        varying = [operand for operand in self.operands if operand.names]
+        is_multiple = varying == [self.operands[0]] or (self.operation == "*" and len(varying) == 1)
+        allowed = self.operation in ("+", "-") or (self.operation in ("*", "/", "negate") and is_multiple)
+        return allowed and all(operand.is_linear for operand in varying)
 
     def text(self, spell: Callable[[str], str] = str, binding: int = 0) -> str:
         """The formula, with names written by `spell`, in brackets if it binds less tightly than `binding`."""
