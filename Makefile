@@ -44,7 +44,9 @@ docs: $(VENV)/.has-dev  ## Build the site in _docs/ and check it (needs Quarto)
 serve:  ## Show the built site at http://127.0.0.1:8000, where its search works
 	$(PYTHON) -m http.server --bind 127.0.0.1 --directory _docs 8000
 
-test-browser: $(VENV)/.has-dev $(VENV)/.has-browser docs  ## Drive the widgets and the site in Chromium
+test-browser: $(VENV)/.has-dev $(VENV)/.has-browser docs  ## Drive the site, and the notebooks as users install them, in Chromium
+	$(PYTHON) -m venv --clear build/lab
+	build/lab/bin/python -m pip install --quiet ".[lab]"
 	BROWSER_TESTS=1 $(BIN)/python -m pytest tests/package/test_browser.py
 
 test-install: $(VENV)/.has-dev  ## Install from a wheel and from a git URL, and run the README's examples

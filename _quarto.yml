@@ -9,7 +9,7 @@ format:
     html-math-method: mathml
     filters: [mathml.lua]
     css: styles.css
-    include-after-body: keyboard.html
+    include-after-body: scripts.html
     code-overflow: wrap
     tbl-colwidths: false
     html-table-processing: none  # it drops any output that holds an empty table

@@ -1,5 +1,7 @@
 """The widgets without a browser: what their controls do, and awkward input. test_browser.py drives them live."""
 
+from io import StringIO
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -87,9 +89,33 @@ def test_editing_finds_numbered_and_latent_variables():
 
 @pytest.mark.parametrize(
     ("edit", "message"),
-    [(("add", "x", "x"), "to itself"), (("add", "x", "y"), "already has"), (("add", "", "y"), "Name a variable")],
+    [
+        (("add", "x", "x"), "to itself"),
+        (("add", "x", "y"), "already has"),
+        (("remove", "x", "y", "↔"), "has no edge"),
+        (("add", "", "y"), "Name a variable"),
+        (("add", "xx", "y"), "Did you mean &#x27;x&#x27;"),
+        (("add", "y ~~ ~ x +", "y"), "has no variable"),
+    ],
 )
 def test_a_bad_edit_is_explained_and_changes_nothing(edit, message):
     panel = widgets.edit_diagram(model := PathModel([("x", "y")]))
     press(panel, *edit)
     assert message in panel.notice.value and panel.model is model
+
+
+@pytest.mark.parametrize("text", ["y ~ x", "x -> y"])
+def test_the_text_and_the_diagram_stay_in_step(text):
+    panel = widgets.edit_diagram(text)
+    box, is_lavaan = panel.controls["text"], "~" in text
+    press(panel, "add", "x", "y", "↔")
+    assert ("~" in box.value) == is_lavaan and len(PathModel.read(StringIO(box.value)).bidirected) == 1
+    box.value = "z -> x -> y  x <-> y"
+    panel.controls["read"].click()
+    assert "New variables: z. " in panel.words.value and "x → y is now identified" in panel.words.value
+    box.value = "y ~~ ~ x +"
+    panel.controls["read"].click()
+    assert "Line 1" in panel.notice.value and box.value == "y ~~ ~ x +" and len(panel.model.nodes) == 3
+    for _ in range(2):
+        panel.controls["undo"].click()
+    assert box.value == text

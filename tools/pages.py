@@ -75,7 +75,7 @@ def sidebar(reference_section: dict) -> list[dict]:
     """The course, the tutorials, the reference and the results, and then each numbered folder under its overview."""
 
     def entry(number: object, path: Path) -> dict:
-        return {"text": f"[{number}]{{.number}} {about(path).title}", "href": path.relative_to(NBS).as_posix()}
+        return {"text": f"{number}\N{EN SPACE}{about(path).title}", "href": path.relative_to(NBS).as_posix()}
 
     def in_order(title: str, paths: list[Path]) -> dict:
         return {"section": title, "contents": [entry(number, path) for number, path in enumerate(paths, 1)]}

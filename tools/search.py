@@ -17,7 +17,10 @@ def promoted(entry: dict) -> dict:
         return entry
     if anchor.startswith("imp_nb."):
         return entry | {"title": f"{entry['title']}.{entry['section']}"}
-    return entry | {"section": entry["section"] or entry["title"]}
+    if anchor:
+        return entry
+    # Without an anchor, the top of a page would be listed above any better match further down it.
+    return entry | {"section": entry["title"], "href": f"{page}#title-block-header"}
 
 
 def promote_reference(index: Path) -> None:

@@ -1,5 +1,6 @@
-"""The widgets in JupyterLab against a live kernel, and the built site, in Chromium. Run by `make test-browser`.
+"""The built site, and the notebooks in JupyterLab against a live kernel, in Chromium. Run by `make test-browser`.
 
+JupyterLab and its kernels come from build/lab, an install of ".[lab]" that has none of the developers' libraries.
 Set CHROMIUM if the browser is not on the PATH as `chromium`. Screenshots are left in build/screenshots.
 """
 
@@ -9,11 +10,9 @@ import re
 import secrets
 import shutil
 import subprocess
-import sys
 import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 from threading import Thread
 
 import pytest
@@ -24,9 +23,12 @@ if not os.environ.get("BROWSER_TESTS"):
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-ROOT = Path(__file__).resolve().parents[2]
-SITE, SCREENSHOTS = ROOT / "_docs", ROOT / "build/screenshots"
-PATIENCE = 180  # seconds; a first call compiles the search
+from tools import COURSE, NBS, ROOT, about, sources
+from tools.reference import public_calls, public_names
+
+SITE, SCREENSHOTS, LAB_PYTHON = ROOT / "_docs", ROOT / "build/screenshots", ROOT / "build/lab/bin/python"
+PATIENCE = 300  # seconds; a first call compiles the kernels
+PHONE, LAPTOP = 390, 1280  # pixels
 SET_UP = """
 from imp_nb import IMPRegressor, PathModel, widgets
 from imp_nb.datasets import load_flights
@@ -65,7 +67,12 @@ def lab(tmp_path_factory):
     folder, token = tmp_path_factory.mktemp("lab"), secrets.token_hex(16)
     homes = ["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR"]
     environment = os.environ | dict.fromkeys(homes, str(folder / ".home")) | {"JUPYTER_TOKEN": token}
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
+    environment.pop("PYTHONPATH", None)
+    assert subprocess.run([LAB_PYTHON, "-c", "import fastcore"], env=environment, capture_output=True).returncode
+    settings = folder / ".home/lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('{"windowingMode": "none"}')  # or only the cells in view are drawn
+    command = [LAB_PYTHON, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
     command += ["--expose-app-in-browser", "--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     with subprocess.Popen(command, cwd=folder, env=environment) as server:
@@ -80,25 +87,52 @@ def lab(tmp_path_factory):
 
 
 @pytest.fixture
-def show(lab, page, request):
-    """Runs code in a new notebook and returns the widget that it displays."""
+def run_all(lab, page, request):
+    """Opens code cells as a notebook, chooses Run All Cells, and requires that each runs without an error."""
     folder, url, token = lab
-    name, output = request.node.name, page.locator(".jp-OutputArea-output .widget-vbox")
+    name = re.sub(r"\W+", "_", request.node.name)
 
-    def show(code):
+    def run_all(code):
         kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SET_UP + code)], metadata=kernel)
+        notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, code)), metadata=kernel)
         nbformat.write(notebook, folder / f"{name}.ipynb")
         page.goto(f"{url}lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
         page.wait_for_function("window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'")
-        page.evaluate("jupyterapp.restored.then(() => void jupyterapp.commands.execute('notebook:run-all-cells'))")
-        expect(output.or_(page.locator("[data-mime-type='application/vnd.jupyter.error']"))).to_be_visible()
-        expect(output.locator("img")).to_have_js_property("complete", True, timeout=10_000)
+        page.evaluate(
+            "jupyterapp.restored.then(() => jupyterapp.commands.execute('notebook:run-all-cells')).catch(() => {})"
+        )
+        cells = page.evaluate("jupyterapp.shell.currentWidget.model.toJSON().cells")[: len(code)]
+        assert [output["evalue"] for cell in cells for output in cell["outputs"] if "evalue" in output] == []
+        assert all(cell["execution_count"] for cell in cells)
+
+    yield run_all
+    page.evaluate("jupyterapp.serviceManager.sessions.shutdownAll()")
+
+
+@pytest.fixture
+def show(run_all, page, request):
+    """Runs code in a new notebook and returns the widget that it displays."""
+    output = page.locator(".jp-OutputArea-output .imp-nb-panel")
+
+    def show(code):
+        run_all([SET_UP + code])
+        expect(output.locator("img")).to_have_js_property("complete", True)
         return output
 
     yield show
     if output.count():
-        output.screenshot(path=SCREENSHOTS / f"{name}.png")
+        output.screenshot(path=SCREENSHOTS / f"{request.node.name}.png")
+
+
+@pytest.mark.parametrize("path", [*COURSE, *sorted(NBS.glob("tutorials/*.ipynb"))], ids=lambda path: path.stem)
+def test_a_lesson_or_tutorial_runs(path, run_all):
+    run_all(sources(path, "code"))
+
+
+@pytest.mark.parametrize("path", sorted(NBS.glob("*_widgets/*.ipynb")), ids=lambda path: path.stem)
+def test_the_widgets_run_on_their_pages(path, run_all, page):
+    run_all(sources(path, "code"))
+    expect(page.locator(".imp-nb-panel img")).to_have_count(4 if "overview" in path.name else 1)
 
 
 def redrawn(widget, action):
@@ -168,30 +202,76 @@ def test_diagram(show):
     expect(widget).to_contain_text("has no edge z2 → x")
     redrawn(widget, widget.get_by_role("button", name="Undo").click)
     expect(widget).to_contain_text("4 edges: 4 identified")
-    redrawn(widget, lambda: press("Add", "<b>$w$</b>", "y"))
-    expect(widget).to_contain_text("Added <b>$w$</b> → y.")
+    press("Add", "y ~~ ~ x +", "y")
+    expect(widget).to_contain_text("has no variable")
+    widget.get_by_label("Model").fill('"<b>$w$</b>" -> y')
+    redrawn(widget, widget.get_by_role("button", name="Read the text").click)
+    expect(widget).to_contain_text("New variables: <b>$w$</b>.")
 
 
-def test_every_page_reads_from_disk_and_fits_its_window(page):
-    faults = []
-    for path in sorted(SITE.rglob("*.html")):
+@pytest.mark.parametrize("width", [PHONE, LAPTOP])
+def test_every_page_reads_from_disk_and_fits_its_window(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    checks = {
+        "scrolls sideways": "document.documentElement.scrollWidth > innerWidth",
+        "has a broken picture": "[...document.images].some(image => !image.naturalWidth)",
+    }
+    if width == LAPTOP:  # on a phone, a wide table scrolls inside its own box
+        boxes = "[...document.querySelectorAll('.cell-output:has(table), main table')]"
+        checks["has a table that is cut off"] = f"{boxes}.some(box => box.scrollWidth > box.clientWidth + 1)"
+    paths, faults = sorted(SITE.rglob("*.html")), []
+    for path in paths:
         page.goto(path.as_uri())
-        if page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-            faults.append(f"{path.name} is wider than the window")
-        if page.evaluate("[...document.images].some(image => !image.naturalWidth)"):
-            faults.append(f"{path.name} has a broken picture")
-    assert not faults and not page.refused
+        faults += [f"{path.relative_to(SITE)} {fault}" for fault, found in checks.items() if page.evaluate(found)]
+    assert paths and not faults, "\n".join(faults)
+    assert not page.refused
 
 
-def test_search_finds_the_reference_and_maths_is_typeset(page):
+@pytest.fixture(scope="module")
+def site():
+    """The address of the built site, whose search works only over HTTP."""
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=SITE)) as server:
         Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            page.goto(f"http://127.0.0.1:{server.server_port}/02_matching/02_lmmse_matching.html")
-            expect(page.locator("math[display=block]").first).to_be_visible()
-            page.locator("#quarto-search input").fill("from_dagitty")
-            page.locator(".aa-Panel a[href*='reference/PathModel']").first.click()
-            expect(page.locator("h1.title:visible")).to_have_text("PathModel")
-        finally:
-            server.shutdown()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def first_hit(page, query):
+    """The address of the first result of a search."""
+    page.locator("#quarto-search input").fill(query)
+    link = page.locator(".aa-Panel a.search-result-link").first
+    expect(link).to_have_attribute("href", re.compile(rf"\?q={re.escape(query)}(#|$)"))
+    return link.get_attribute("href")
+
+
+def test_a_search_for_a_public_name_finds_its_reference_first(page, site):
+    page.goto(f"{site}/index.html")
+    names = {name.split(".")[-1] for name in public_names()} | {call.name for call in public_calls()}
+    hits = {name: first_hit(page, name).lower() for name in sorted(names)}  # the search ignores case
+    own_entry = r"reference/(.*\.)?{0}\.html|reference/.*#.*\.{0}$"
+    assert {name: hit for name, hit in hits.items() if not re.search(own_entry.format(name.lower()), hit)} == {}
     assert not page.refused
+
+
+def test_a_search_for_a_concept_finds_its_lesson_first(page, site):
+    names = ["LMMSE matching", "Proposition 1 identification", "Theorem 1/2 search", "SVC profile likelihood"]
+    names += ["asymptotic rate checks", "half-trek criterion", "recursive decomposition"]
+    page.goto(f"{site}/index.html")
+    for name, path in zip(names, COURSE, strict=True):
+        assert name.lower() in about(path).title.lower()
+        assert path.relative_to(NBS).with_suffix(".html").as_posix() in first_hit(page, name)
+        assert "\\" not in page.locator(".aa-Panel").text_content()  # no raw TeX
+    page.locator(".aa-Panel a.search-result-link").first.click()
+    expect(page.locator("math[display=block]").first).to_be_visible()
+
+
+def test_the_sidebar_opens_from_the_keyboard(page, site):
+    page.goto(f"{site}/index.html")
+    tutorial = page.locator("#quarto-sidebar a[href*='tutorials/01']")
+    expect(tutorial).to_be_hidden()
+    for _ in range(30):
+        page.keyboard.press("Tab")
+        if page.evaluate("document.activeElement.ariaLabel") == "Show or hide Tutorials":
+            break
+    page.keyboard.press("Enter")
+    expect(tutorial).to_be_visible(timeout=5000)
