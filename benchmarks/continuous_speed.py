@@ -28,7 +28,7 @@ def seconds(job, repeats=1):
 
 def ours(method, data):
     from imp_nb import ContinuousIMPRegressor
-    from imp_nb.matching.svc.profile import VaryingCoefficientRegressor
+    from imp_nb.matching.svc import VaryingCoefficientRegressor
 
     model = VaryingCoefficientRegressor([0, 1]) if method == "svc" else ContinuousIMPRegressor(method)
     model.fit(data.X, data.y, environment=data.environment).predict(data.X_new, environment=data.environment_new)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-# %% ../nbs/01_foundations/08_simulate.ipynb #12e79d3a
+# %% ../nbs/01_foundations/08_simulate.ipynb #b08700d4
 @dataclass(frozen=True)
 class TrueModel:
     """An acyclic structural model with one set of parameters per environment. The response is the last variable.
@@ -80,14 +80,28 @@ class TrueModel:
         return _indices([*self.shifted, *self.rescaled, *self.varying_edges[:, 1]])
 
     def coefficient_matrices(self) -> np.ndarray:
-        """The coefficients as an array indexed by (environment, tail, head)."""
+        """The coefficients of all edges, as one matrix for each environment.
+
+        Returns
+        -------
+        ndarray of shape (n_environments, n_variables, n_variables)
+            Indexed by (environment, tail, head), with zeros where there is no edge.
+        """
         n_environments, size = self.shifts.shape
         matrices = np.zeros((n_environments, size, size))
         matrices[:, self.edges[:, 0], self.edges[:, 1]] = self.coefficients
         return matrices
 
     def moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """The population means and covariances of (X, Y), one of each per environment."""
+        """The population means and covariances of (X, Y), one of each per environment.
+
+        Returns
+        -------
+        means : ndarray of shape (n_environments, n_variables)
+            The response is last.
+        covariances : ndarray of shape (n_environments, n_variables, n_variables)
+            In the same order.
+        """
         if self.nonlinearity:
             raise ValueError("A nonlinear model has no closed-form moments. Simulate with nonlinearity=0.")
         identity = np.eye(self.response + 1)
@@ -219,7 +233,7 @@ def _count(name: str, value: Any, least: int) -> int:
         raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
     return int(value)
 
-# %% ../nbs/01_foundations/08_simulate.ipynb #64776310
+# %% ../nbs/01_foundations/08_simulate.ipynb #85e0d8b9
 @dataclass(frozen=True)
 class Simulation:
     """One simulated data set.
@@ -247,14 +261,77 @@ class Simulation:
     truth: TrueModel = field(repr=False)
 
     def mse(self, prediction: ArrayLike) -> float:
-        """The mean squared error of a `prediction` of `y_new`."""
+        """The mean squared error of a `prediction` of `y_new`.
+
+        Returns
+        -------
+        float
+            The mean over the rows of all new environments.
+        """
         return float(np.mean((self.y_new - np.reshape(prediction, self.y_new.shape)) ** 2))
 
     def excess(self, prediction: ArrayLike) -> float:
-        """The mean squared error of a `prediction` of `y_new`, minus the oracle's."""
+        """The mean squared error of a `prediction` of `y_new`, minus the oracle's.
+
+        Returns
+        -------
+        float
+            Near zero for the best linear prediction, and a little below zero by chance.
+        """
         return self.mse(prediction) - self.mse(self.oracle)
 
-# %% ../nbs/01_foundations/08_simulate.ipynb #f75efa14
+# %% ../nbs/01_foundations/08_simulate.ipynb #3a0f9e6d
+def _checked(
+    design: str, n_predictors: int | None, n_shifted: int | None, child_change: float, tail_df: float | None
+) -> tuple[_Design, int, int]:
+    """The design, the number of predictors and the number that are shifted, once the arguments are known to fit."""
+    if design not in _DESIGNS:
+        raise ValueError(f"There is no design {design!r}. Choose one of {', '.join(DESIGNS)}.")
+    plan = _DESIGNS[design]
+    if not 0 <= child_change <= 1 or (child_change and not plan.everything_changes):
+        raise ValueError(f"child_change must be from 0 to 1 in design '7-C' and 0 in the others, not {child_change}.")
+    if tail_df is not None and not tail_df > 2:
+        raise ValueError(f"tail_df must be above 2, so that the noise has a variance, not {tail_df}.")
+    response = _count("n_predictors", plan.n_predictors if n_predictors is None else n_predictors, 2)
+    n_shifted = _count(
+        "n_shifted", int(np.ceil(plan.shifted_share * response - 1e-9)) if n_shifted is None else n_shifted, 0
+    )
+    if n_shifted > response - plan.response_changes:
+        raise ValueError(f"n_shifted can be at most {response - plan.response_changes} here, not {n_shifted}.")
+    return plan, response, n_shifted
+
+
+def _row_counts(name: str, n_rows: Any, n_environments: int, plan: _Design) -> np.ndarray:
+    n_rows = plan.n_rows if n_rows is None else n_rows
+    if plan.continuous:
+        return np.ones(_count(name, n_rows, 1), dtype=int)
+    if np.ndim(n_rows) and len(n_rows) != n_environments:
+        raise ValueError(f"{name} has {len(n_rows)} sizes for {n_environments} environments. Give one, or one each.")
+    return np.array([_count(name, size, 1) for size in np.broadcast_to(n_rows, n_environments).tolist()])
+
+
+def _jumps(n_environments: int, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda strengths: strengths * rng.uniform(-1, 1, (n_environments, len(strengths)))
+
+
+def _waves(positions: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda strengths: strengths * np.sin(2 * np.pi * rng.uniform(0.5, 2, len(strengths)) * positions)
+
+
+def _sample(
+    truth: TrueModel, where: np.ndarray, labels: np.ndarray, n: int, tail_df: float | None, rng: np.random.Generator
+) -> Simulation:
+    """Rows in the environments `where`, of which the first `n` are for training."""
+    noise = _noise(truth, where, tail_df, rng)
+    values = _propagate(truth, where, noise)
+    X, y = np.ascontiguousarray(values[:-1].T), values[-1].copy()
+    if truth.nonlinearity:
+        oracle = _sampled_oracle(truth, where[n:], X[n:], rng, tail_df)
+    else:
+        oracle = y[n:] - _oracle_error(truth, where[n:], noise[:, n:])
+    return Simulation(X[:n], y[:n], labels[:n], X[n:], y[n:], labels[n:], oracle, truth)
+
+# %% ../nbs/01_foundations/08_simulate.ipynb #542a4cbf
 def simulate(
     design: str = "7-A3",
     seed: int | np.random.Generator | None = 0,
@@ -309,22 +386,11 @@ def simulate(
     Returns
     -------
     Simulation
+        The training rows and the new ones, with the true model and its best prediction.
     """
-    if design not in _DESIGNS:
-        raise ValueError(f"There is no design {design!r}. Choose one of {', '.join(DESIGNS)}.")
-    plan = _DESIGNS[design]
-    if not 0 <= child_change <= 1 or (child_change and not plan.everything_changes):
-        raise ValueError(f"child_change must be from 0 to 1 in design '7-C' and 0 in the others, not {child_change}.")
-    if tail_df is not None and not tail_df > 2:
-        raise ValueError(f"tail_df must be above 2, so that the noise has a variance, not {tail_df}.")
+    plan, response, n_shifted = _checked(design, n_predictors, n_shifted, child_change, tail_df)
     if not np.isfinite([confounding, nonlinearity, coefficient_range]).all():
         raise ValueError("confounding, nonlinearity and coefficient_range must be finite numbers.")
-    response = _count("n_predictors", plan.n_predictors if n_predictors is None else n_predictors, 2)
-    n_shifted = _count(
-        "n_shifted", int(np.ceil(plan.shifted_share * response - 1e-9)) if n_shifted is None else n_shifted, 0
-    )
-    if n_shifted > response - plan.response_changes:
-        raise ValueError(f"n_shifted can be at most {response - plan.response_changes} here, not {n_shifted}.")
     graph_rng, change_rng, row_rng = np.random.default_rng(seed).spawn(3)
 
     sizes = _row_counts("n_rows", n_rows, _count("n_environments", n_environments, 1), plan)
@@ -347,30 +413,4 @@ def simulate(
         loadings=confounding * _confounder_loadings(edges, response, graph_rng),
         nonlinearity=nonlinearity,
     )
-
-    noise = _noise(truth, where, tail_df, row_rng)
-    values = _propagate(truth, where, noise)
-    X, y, n = np.ascontiguousarray(values[:-1].T), values[-1].copy(), sizes.sum()
-    if nonlinearity:
-        oracle = _sampled_oracle(truth, where[n:], X[n:], row_rng, tail_df)
-    else:
-        oracle = y[n:] - _oracle_error(truth, where[n:], noise[:, n:])
-    labels = positions[:, 0] if plan.continuous else where
-    return Simulation(X[:n], y[:n], labels[:n], X[n:], y[n:], labels[n:], oracle, truth)
-
-
-def _row_counts(name: str, n_rows: Any, n_environments: int, plan: _Design) -> np.ndarray:
-    n_rows = plan.n_rows if n_rows is None else n_rows
-    if plan.continuous:
-        return np.ones(_count(name, n_rows, 1), dtype=int)
-    if np.ndim(n_rows) and len(n_rows) != n_environments:
-        raise ValueError(f"{name} has {len(n_rows)} sizes for {n_environments} environments. Give one, or one each.")
-    return np.array([_count(name, size, 1) for size in np.broadcast_to(n_rows, n_environments).tolist()])
-
-
-def _jumps(n_environments: int, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda strengths: strengths * rng.uniform(-1, 1, (n_environments, len(strengths)))
-
-
-def _waves(positions: np.ndarray, rng: np.random.Generator) -> Callable[[np.ndarray], np.ndarray]:
-    return lambda strengths: strengths * np.sin(2 * np.pi * rng.uniform(0.5, 2, len(strengths)) * positions)
+    return _sample(truth, where, positions[:, 0] if plan.continuous else where, sizes.sum(), tail_df, row_rng)

@@ -20,9 +20,15 @@ from ..matching.estimators.discrete import IMPRegressor
 from ..matching.penalised import CIPRegressor, CIRMRegressor, DIPRegressor, IRMRegressor
 from ..matching.stabilized import StabilizedRegressor
 
-# %% ../../nbs/18_experiments/02_comparisons.ipynb #07c78a30
+# %% ../../nbs/18_experiments/02_comparisons.ipynb #605279fe
 def all_methods() -> dict[str, Any]:
-    "Our default, the paper's two rules and its baselines, unfitted and by name."
+    """Our default, the paper's two rules and its baselines, unfitted and by name.
+
+    Returns
+    -------
+    dict of str to estimator
+        Fresh estimators, which `compare` takes as its `methods`.
+    """
     return {
         "auto": IMPRegressor(),
         "IMP": IMPRegressor("imp"),

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-# %% ../../nbs/02_matching/02_lmmse_matching.ipynb #96c08fe7
+# %% ../../nbs/02_matching/02_lmmse_matching.ipynb #d5488c9c
 def lmmse(grams: np.ndarray, target: int, given: Sequence[int]) -> np.ndarray:
     """The coefficients that best predict column `target` from the columns `given`.
 
@@ -18,6 +18,8 @@ def lmmse(grams: np.ndarray, target: int, given: Sequence[int]) -> np.ndarray:
     ----------
     grams : array of shape (..., p, p)
         Cross-products or second moments, of columns on similar scales.
+    target : int
+    given : sequence of int
 
     Returns
     -------

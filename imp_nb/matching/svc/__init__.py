@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Profile', 'profile_least_squares', 'VaryingCoefficientRegressor']
 
-# %% ../../../nbs/03_svc/01_overview.ipynb #cb0d4548
-from .profile import Profile, VaryingCoefficientRegressor, profile_least_squares
+# %% ../../../nbs/03_svc/01_overview.ipynb #2d714ad7
+from .profile import Profile, profile_least_squares
+from .regressor import VaryingCoefficientRegressor
 
 _all_ = [Profile, profile_least_squares, VaryingCoefficientRegressor]

@@ -185,7 +185,7 @@ def _evaluate(
                 values[i, c] += on_left * fits[left, a, c] + on_right * fits[right, a, c]
     return values
 
-# %% ../../../nbs/03_svc/03_smoother.ipynb #dfad33e0
+# %% ../../../nbs/03_svc/03_smoother.ipynb #96b7146d
 class Curves(NamedTuple):
     """Coefficients along U: `values[knot, a, c]` is that of W's a-th column, the constant first, for target c."""
 
@@ -212,7 +212,7 @@ class DriftingLine(NamedTuple):
         """The predictions for the rows `X` at the sorted positions `u`."""
         return self.constant[0] + X @ self.constant[1:] + sum(curves(u, X[:, P])[:, 0] for P, curves in self.terms)
 
-
+# %% ../../../nbs/03_svc/03_smoother.ipynb #7212fb49
 class Smoother:
     """Local linear regressions among the columns of a table whose rows are sorted by position.
 
