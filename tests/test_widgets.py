@@ -37,7 +37,9 @@ def test_relations_of_every_method_can_be_browsed_and_filtered(model, design):
     panel = widgets.browse_relations(model.fit(*train), new[0][NAMES[::-1]], *new[1:])
     relation, predictor, table = panel.controls["relation"], panel.controls["predictor"], model.selected_
     assert len(relation.options) == len(table) and not panel.notice.value
+    unfiltered = panel.picture.value
     name, predictor.value = predictor.options[-1]
+    assert panel.picture.value != unfiltered
     using = [i for i, (k, S) in enumerate(zip(table["k"], table["S"], strict=True)) if name in (k, *S)]
     assert [i for _, i in relation.options] == using
     relation.value = using[-1]
