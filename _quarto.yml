@@ -57,6 +57,8 @@ quartodoc:
         - PathModel
         - sem.identification.Identification
         - sem.formulas.Reason
+        - sem.identification.TotalEffect
+        - sem.constraints.Independences
         - sem.constraints.Constraints
         - sem.constraints.Constraint
         - sem.fit.Fit

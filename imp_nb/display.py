@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['MAX_SHOWN_ROWS', 'number', 'probability', 'decimals', 'listed', 'Section', 'Summary', 'Displayed']
 
-# %% ../nbs/01_foundations/09_display.ipynb #a74ede90
+# %% ../nbs/01_foundations/09_display.ipynb #acdd825f
 import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from html import escape
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # %% ../nbs/01_foundations/09_display.ipynb #774f98c4
 MAX_SHOWN_ROWS = 60
@@ -42,7 +44,7 @@ def listed(items: Iterable, most: int = 8) -> str:
     names = list(map(str, items))
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
-# %% ../nbs/01_foundations/09_display.ipynb #0b41c4d1
+# %% ../nbs/01_foundations/09_display.ipynb #cced65f1
 def _cell(value: Any) -> str:
     return number(value) if isinstance(value, float) else str(value)
 
@@ -66,7 +68,7 @@ class Section:
         self,
         title: str,
         sentences: Sequence[str] = (),
-        table: pd.DataFrame | None = None,
+        table: "pd.DataFrame | None" = None,
         formats: Mapping[str, Callable[[Any], str]] | None = None,
         most: int = MAX_SHOWN_ROWS,
     ) -> None:

@@ -9,7 +9,7 @@ __all__ = ['NodeSet', 'Edge', 'node_set', 'members', 'union', 'reach', 'MixedGra
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-# %% ../nbs/01_foundations/06_mixed_graphs.ipynb #53e8bff5
+# %% ../nbs/01_foundations/06_mixed_graphs.ipynb #ecb994ac
 NodeSet = int  # bit v is set when node v belongs
 Edge = tuple[int, int]
 
@@ -30,8 +30,10 @@ def members(nodes: NodeSet) -> Iterator[int]:
 def union(sets: Sequence[NodeSet], nodes: NodeSet) -> NodeSet:
     """The union of ``sets[v]`` over every v in `nodes`."""
     total = 0
-    for node in members(nodes):
+    while nodes:  # `members` written out, since most of the time of every search is spent here
+        node = nodes.bit_length() - 1
         total |= sets[node]
+        nodes ^= 1 << node
     return total
 
 

@@ -126,9 +126,9 @@ class Advice:
             f"- Measure a new effect of {self.response} that works alike in every environment, however noisy.",
         ]
 
-# %% ../../nbs/17_guide/06_guide.ipynb #4df03c6d
+# %% ../../nbs/17_guide/06_guide.ipynb #78566f79
 def _columns(scenario: Scenario, argument: str, names: Iterable[Node]) -> list[int]:
-    names = as_variables(scenario.graph, argument, names)
+    names = as_variables(scenario.source, argument, names)
     if scenario.response in names:
         raise ValueError(f"{argument} must not hold the response {scenario.response!r}. Leave it out.")
     return sorted(scenario.source.index[name] for name in names)
@@ -193,8 +193,73 @@ def _advise(scenario: Scenario, environments: RandomEnvironments, measured: Sequ
     measure = _to_measure(scenario, environments, measured)
     return Advice(scenario.response, False if settled else None, named, False, determined, measure, hold_fixed)
 
-# %% ../../nbs/17_guide/06_guide.ipynb #78c1bc25
-class MatchingGuide(Scenario):
+# %% ../../nbs/17_guide/06_guide.ipynb #71b74a4d
+class _Questions(Scenario):
+    """What can be asked of a scenario, once we know the `measured` predictors."""
+
+    measured: tuple[Node, ...]
+
+    @property
+    def tuples(self) -> pd.DataFrame:
+        """Up to 1,000 certified tuples without idle regressors, those that use the most information first.
+
+        `k` is None where no module is needed. `optimal` marks the tuples that equal the best linear prediction
+        from everything measured, and `same_error` those whose mean squared error is the same in every environment.
+        """
+        least = self._environments.risks(_columns(self, "S", self.measured))
+        tuples = _search(self, self._environments, self.measured)
+        rows = [(*_named(self, found), found.risks == least, len(set(found.risks)) == 1) for found in tuples]
+        table = pd.DataFrame(rows, columns=["k", "R", "S", "optimal", "same_error"], dtype=object)
+        return table.astype({"optimal": bool, "same_error": bool})
+
+    def certifies(self, k: Node | None, R: Iterable[Node], S: Iterable[Node]) -> bool:
+        """Whether the regression of the response on `S` follows that of `k` on `R`, or is invariant.
+
+        Returns
+        -------
+        bool
+            True if it does so for almost all parameter values.
+        """
+        sources, regressors = _columns(self, "R", R), _columns(self, "S", S)
+        module = None if k is None else _columns(self, "k", [k])[0]
+        wanted = self._environments.signature(self._environments.response, regressors)
+        return not wanted or (module is not None and wanted == self._environments.signature(module, sources))
+
+    def report(self) -> Advice:
+        """Say whether the response can be predicted, through which variables, and if not, what would help.
+
+        Returns
+        -------
+        Advice
+            A record that prints as a few sentences.
+        """
+        return _advise(self, self._environments, self.measured)
+
+    def candidates(self, feature_names: Sequence[Node]) -> list[tuple[int | None, tuple[int, ...], tuple[int, ...]]]:
+        """The certified tuples as positions in `feature_names`, for a table that has just those columns.
+
+        Returns
+        -------
+        list of (k, R, S)
+            `k` is a position, or None where no module is needed; `R` and `S` are tuples of positions.
+        """
+        _columns(self, "X", feature_names)
+        position = {self.source.index[name]: j for j, name in enumerate(feature_names)}
+        found = _search(self, self._environments, feature_names)
+        if not found:
+            advice = _advise(self, self._environments, feature_names)
+            raise ValueError(f"The diagram certifies no tuple of these columns. {advice}")
+        return [_renumbered(certified, position) for certified in found]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_environments"}  # flint cannot pickle
+
+    @cached_property
+    def _environments(self) -> RandomEnvironments:
+        return RandomEnvironments(self)
+
+# %% ../../nbs/17_guide/06_guide.ipynb #b20da62a
+class MatchingGuide(_Questions):
     """What a path diagram says about predicting its response in a new environment.
 
     Pass it to ``IMPRegressor(diagram=...)`` to restrict the search. A certified tuple matches for almost all
@@ -232,48 +297,7 @@ class MatchingGuide(Scenario):
         super().__init__(diagram, response, changes, coefficients=coefficients, shifts=shifts, variances=variances)
         if len(self.graph) > _MAX_VARIABLES:
             raise ValueError(f"The guide takes {_MAX_VARIABLES} variables. Leave out those far from the response.")
-        hidden = as_variables(self.graph, "unmeasured", unmeasured).union(self.source.latent)
+        hidden = as_variables(self.source, "unmeasured", unmeasured).union(self.source.latent)
         if response in hidden:
             raise ValueError(f"The response {response!r} must be measured in training, so it cannot be unmeasured.")
         self.measured = tuple(node for node in self.predictors if node not in hidden)
-
-    @property
-    def tuples(self) -> pd.DataFrame:
-        """Up to 1,000 certified tuples without idle regressors, those that use the most information first.
-
-        `k` is None where no module is needed. `optimal` marks the tuples that equal the best linear prediction
-        from everything measured, and `same_error` those whose mean squared error is the same in every environment.
-        """
-        least = self._environments.risks(_columns(self, "S", self.measured))
-        tuples = _search(self, self._environments, self.measured)
-        rows = [(*_named(self, found), found.risks == least, len(set(found.risks)) == 1) for found in tuples]
-        table = pd.DataFrame(rows, columns=["k", "R", "S", "optimal", "same_error"], dtype=object)
-        return table.astype({"optimal": bool, "same_error": bool})
-
-    def certifies(self, k: Node | None, R: Iterable[Node], S: Iterable[Node]) -> bool:
-        """Whether the regression of the response on `S` follows that of `k` on `R`, or is invariant."""
-        sources, regressors = _columns(self, "R", R), _columns(self, "S", S)
-        module = None if k is None else _columns(self, "k", [k])[0]
-        wanted = self._environments.signature(self._environments.response, regressors)
-        return not wanted or (module is not None and wanted == self._environments.signature(module, sources))
-
-    def report(self) -> Advice:
-        """Say whether the response can be predicted, through which variables, and if not, what would help."""
-        return _advise(self, self._environments, self.measured)
-
-    def candidates(self, feature_names: Sequence[Node]) -> list[tuple[int | None, tuple[int, ...], tuple[int, ...]]]:
-        """The certified tuples as positions in `feature_names`, for a table that has just those columns."""
-        _columns(self, "X", feature_names)
-        position = {self.source.index[name]: j for j, name in enumerate(feature_names)}
-        found = _search(self, self._environments, feature_names)
-        if not found:
-            advice = _advise(self, self._environments, feature_names)
-            raise ValueError(f"The diagram certifies no tuple of these columns. {advice}")
-        return [_renumbered(certified, position) for certified in found]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_environments"}  # flint cannot pickle
-
-    @cached_property
-    def _environments(self) -> RandomEnvironments:
-        return RandomEnvironments(self)

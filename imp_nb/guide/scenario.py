@@ -5,41 +5,38 @@
 # %% auto #0
 __all__ = ['as_variables', 'Scenario']
 
-# %% ../../nbs/17_guide/03_scenario.ipynb #b1377617
+# %% ../../nbs/17_guide/03_scenario.ipynb #7fc0c27e
 from collections.abc import Iterable
-from difflib import get_close_matches
 from itertools import combinations
 from typing import Any, Self
 
 import networkx as nx
 
-from ..sem.diagram.diagram import Node
+from ..sem.diagram.diagram import Diagram, Node
 from ..sem.model import PathModel
 from ..simulate import TrueModel
 
-# %% ../../nbs/17_guide/03_scenario.ipynb #b6392c61
-def as_variables(graph: nx.DiGraph, argument: str, names: Any) -> frozenset[Node]:
-    """One variable of `graph` or several, as a set. An error names the `argument` that held them."""
-    names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    for name in names:
-        if name not in graph:
-            close = get_close_matches(str(name).lower(), map(str, graph), 1)
-            remedy = f"Did you mean {close[0]!r}?" if close else f"Its variables are {list(graph)}."
-            raise ValueError(f"{argument}: the diagram has no variable {name!r}. {remedy}")
-    return frozenset(names)
+# %% ../../nbs/17_guide/03_scenario.ipynb #929a3edd
+def as_variables(diagram: Diagram, argument: str, names: Any) -> frozenset[Node]:
+    """One variable of `diagram` or several, as a set. An error names the `argument` that held them."""
+    names = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    try:
+        return frozenset(diagram.nodes[diagram.number(name)] for name in names)
+    except ValueError as error:
+        raise ValueError(f"{argument}: {error}") from None
 
 
-def _as_edges(graph: nx.DiGraph, edges: Iterable[tuple[Node, Node]]) -> frozenset[tuple[Node, Node]]:
+def _as_edges(diagram: Diagram, edges: Iterable[tuple[Node, Node]]) -> frozenset[tuple[Node, Node]]:
     edges = list(edges)
     for edge in edges:
         if not isinstance(edge, tuple | list) or len(edge) != 2:
             raise ValueError(f"coefficients must be a list of pairs such as [('x', 'y')], but holds {edge!r}.")
-        as_variables(graph, "coefficients", edge)
-        if not graph.has_edge(*edge):
+        as_variables(diagram, "coefficients", edge)
+        if tuple(edge) not in diagram.directed:
             raise ValueError(f"coefficients: the diagram has no edge {edge[0]!r} -> {edge[1]!r}. Give (tail, head).")
     return frozenset((tail, head) for tail, head in edges)
 
-# %% ../../nbs/17_guide/03_scenario.ipynb #f6200220
+# %% ../../nbs/17_guide/03_scenario.ipynb #9338512b
 class Scenario:
     """A path diagram with a response and the mechanisms that may change between environments.
 
@@ -71,12 +68,12 @@ class Scenario:
         self.graph = nx.DiGraph()
         self.graph.add_nodes_from(self.source.nodes)
         self.graph.add_edges_from(self.source.directed)
-        (self.response,) = as_variables(self.graph, "response", [response])
+        (self.response,) = as_variables(self.source, "response", [response])
         self.predictors = tuple(node for node in self.graph if node != response)
-        self.changes = as_variables(self.graph, "changes", changes)
-        self.coefficients = _as_edges(self.graph, coefficients) | set(self.graph.in_edges(self.changes))
-        self.shifts = as_variables(self.graph, "shifts", shifts) | self.changes
-        self.variances = as_variables(self.graph, "variances", variances) | self.changes
+        self.changes = as_variables(self.source, "changes", changes)
+        self.coefficients = _as_edges(self.source, coefficients) | set(self.graph.in_edges(self.changes))
+        self.shifts = as_variables(self.source, "shifts", shifts) | self.changes
+        self.variances = as_variables(self.source, "variances", variances) | self.changes
 
     def __repr__(self) -> str:
         changing = [node for node in self.graph if node in self.intervened]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SubModel', 'sub_models', 'closure', 'Innovations', 'apply_decomposition']
 
-# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #904702a0
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #0bb7aacd
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -97,7 +97,7 @@ def closure(graph: MixedGraph, node: int, parents: NodeSet) -> NodeSet | None:
         if component == ancestral:
             return component
 
-# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #834e2b88
+# %% ../../nbs/12_identification/03_recursive_decomposition.ipynb #8bc5edaa
 def _add_regression(derivation: Derivation, known: Residual, instruments: dict[int, Residual]) -> Residual | None:
     """`known` less the multiples of the keys of `instruments` that leave it uncorrelated with their values."""
     point, tails = derivation.point, list(instruments)

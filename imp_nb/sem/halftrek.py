@@ -6,7 +6,7 @@
 __all__ = ['half_trek_system', 'is_allowed', 'correlated_with', 'half_trek_criterion', 'general_criterion', 'connected_edge_sets',
            'admissible_sets']
 
-# %% ../../nbs/12_identification/02_half_trek_criterion.ipynb #e8c53d71
+# %% ../../nbs/12_identification/02_half_trek_criterion.ipynb #7a297c34
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce

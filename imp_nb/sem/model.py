@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #03eee7b7
+# %% ../../nbs/16_path_model/04_path_model.ipynb #fa42bec7
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -15,10 +15,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from .constraints.implied import Constraints
+from .constraints.independences import Independences
 from .diagram.diagram import Diagram, NamedEdge, Node, make_diagram, project, summed_edges
 from .diagram.table import ParameterTable
 from .formulas import Reason
+from .identification.total_effect import TotalEffect
 from .identification.verdicts import MAX_STEPS, Identification, check_options
+from .listing import LIMIT
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
     from imp_nb.sem.fit.result import Fit
     from imp_nb.sem.groups import GroupFit
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #8cd56020
+# %% ../../nbs/16_path_model/04_path_model.ipynb #eb5a37e1
 class PathModel:
     """A linear structural model, given by its path diagram. Feedback loops are allowed.
 
@@ -248,6 +251,38 @@ class PathModel:
         if self._constraints is None:
             self._constraints = Constraints(self.identify())
         return self._constraints
+
+    def effect(self, exposure: Node | None = None, outcome: Node | None = None, *, limit: int = LIMIT) -> TotalEffect:
+        """Say whether the total effect of one variable on another is identified, and how to estimate it.
+
+        Parameters
+        ----------
+        exposure, outcome : str, optional
+            By default, the variables that dagitty's text marks so.
+        limit : int
+            The most adjustment sets, and the most instruments, to list. They are found only as they are read.
+
+        Returns
+        -------
+        TotalEffect
+            With the `verdict`, the minimal `adjustment_sets`, the `optimal_set`, `instruments` and a `formula`.
+        """
+        return TotalEffect(self.source, exposure, outcome, self.identify, limit)
+
+    def independences(self, *, limit: int = LIMIT) -> Independences:
+        """The conditional independences that the diagram implies, one for each minimal set that separates a pair.
+
+        Parameters
+        ----------
+        limit : int
+            The most to list. They are found only as they are read, and each pair has one before any has two.
+
+        Returns
+        -------
+        Independences
+            A sequence of triples (a, b, given), with a method to `test` them.
+        """
+        return Independences(self.source, limit)
 
     def overidentified(self) -> dict[NamedEdge, list[Reason]]:
         """The coefficients that different sets of instruments identify, each with its distinct formulas."""

@@ -8,7 +8,7 @@ import pytest
 
 from imp_nb import PathModel
 from imp_nb.graph import MixedGraph, members
-from imp_nb.sem.decomposition import sub_models
+from imp_nb.sem.decomposition import closure, sub_models
 from imp_nb.sem.halftrek import half_trek_system
 from tests.sem.support import Parametrisation, arbitrary_covariance, corpus, random_edges, random_model
 
@@ -149,3 +149,21 @@ def test_decomposition_inside_a_component_of_sixty_nodes():
     found = model.identify("recursive")
     assert found.identified == set(figure_2)
     assert any("sub-model" in found.reason(edge).text for edge in figure_2)
+
+
+def test_a_node_is_its_own_closure_where_the_id_algorithm_succeeds():
+    y0 = pytest.importorskip("y0.algorithm.identify")
+    from y0.dsl import Variable
+    from y0.graph import NxMixedGraph
+
+    rng, seen, named = np.random.default_rng(0), set(), [Variable(f"V{node}") for node in range(6)]
+    for _ in range(40):
+        edges = random_edges(rng, 6, 6, 6)
+        graph = MixedGraph(6, *edges)
+        theirs = NxMixedGraph.from_edges(named, *([(named[a], named[b]) for a, b in own] for own in edges))
+        for head, parents in enumerate(graph.parents):
+            if parents:
+                succeeds = y0.identify_outcomes(theirs, {named[p] for p in members(parents)}, named[head]) is not None
+                assert succeeds == (closure(graph, head, parents) == 1 << head)
+                seen.add(succeeds)
+    assert seen == {True, False}

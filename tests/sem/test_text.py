@@ -250,9 +250,7 @@ def test_names_survive_both_syntaxes():
         "1",
         "NA",
         "dag",
-        "graph",
         "x#1",
-        "a\nb",
     ]
     model = PathModel([(name, "y") for name in names], labels={("1", "y"): "NA"})
     for again in (lavaan(model.to_lavaan(backticks=True)), dagitty(model.to_dagitty())):

@@ -5,19 +5,22 @@
 # %% auto #0
 __all__ = ['read_dagitty', 'write_dagitty']
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #1035bd26
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #93573338
 import math
 import re
 from collections import Counter
+from decimal import Decimal
 from functools import cache
+from itertools import groupby
 from typing import Any
+from urllib.parse import unquote
 
 from lark import Lark, Token, Tree
 
 from .diagram import Diagram, NamedEdge, Node, Parameter, check_size, make_diagram
-from .text import NAME_CHARACTER, fault, quote, read_text, unquote
+from .text import NAME_CHARACTER, fault, read_text
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #48a9de42
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #cb6ac049
 _GRAMMAR = rf"""
 start: _statements
 _statements: (chain | setting | ";" | ",")*
@@ -29,7 +32,7 @@ attributes: "[" (attribute | "," | ";")* "]"
 attribute: NAME ["=" (NAME | SIGNED)]
 
 ARROW: "<->" | "->" | "<-" | "--" | "@->" | "<-@" | "@-@" | "@--" | "--@"
-NAME: /{NAME_CHARACTER}+|"([^"\\\n]|\\.)*"/
+NAME: /{NAME_CHARACTER}+|"([\\]"|[\\](?!")|[^"\\\n])*"/
 SIGNED.1: /[-+][0-9.]+([eE][-+]?[0-9]+)?|[0-9.]+[eE][-+][0-9]+/
 %ignore /\s+|(#|\/\/)[^\n]*/
 """
@@ -42,15 +45,42 @@ _MARKS = {
 }
 _GRAPH_TYPES = ("dag", "digraph", "pag", "mag", "pdag", "cpdag", "graph")
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #babd3b59
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #c9f7571f
 @cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, parser="lalr")
+def _parser(grammar: str) -> Lark:
+    return Lark(grammar, parser="lalr")
+
+
+def _text(token: Token) -> str:
+    """What `token` spells. In dagitty a backslash stands for itself, except before a quotation mark."""
+    return token[1:-1].replace('\\"', '"') if token.startswith('"') else str(token)
+
+
+def _objection(name: str) -> str | None:
+    """Why dagitty could not read `name` as the name of a variable, if it could not."""
+    if name in ("graph", "node"):
+        return f"dagitty does not allow a variable named {name!r}"
+    if re.search(r"[\x00-\x1f\x7f\x85\u2028\u2029]|\\\Z", name):
+        return f"the name {name!r:.60} has a control character or a final backslash, which dagitty cannot hold"
+    return None if name else "a variable needs a name"
+
+
+def _mark(key: Token, value: Token | None) -> str | None:
+    """The mark that one attribute of a variable stands for, if any."""
+    word = _text(key)
+    mark = _MARKS.get(word.lower())
+    if mark == "selected":
+        raise fault(key, "a variable is 'selected': a sample selected on a variable is not supported.")
+    if mark and word not in _MARKS:
+        raise fault(key, f"dagitty ignores the attribute {word!r} for its capitals. Write {mark!r}, or remove it.")
+    if mark and value and _text(value).strip().lower() in ("0", "false", "no", "off"):
+        raise fault(key, f"dagitty reads {word}={value} as {mark!r}, whatever the value. Remove the attribute.")
+    return mark
 
 
 def _position(value: Token) -> tuple[float, float]:
     try:
-        x, y = map(float, unquote(value).split(","))
+        x, y = map(float, _text(value).split(","))
     except ValueError:
         x = y = math.nan
     if not math.isfinite(x + y):
@@ -80,7 +110,7 @@ def _body(statements: list) -> list:
         return first.children
     return statements
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #dcbc82d8
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #c73a7eec
 class _Drawing:
     """What the statements of one text have drawn so far."""
 
@@ -96,26 +126,29 @@ class _Drawing:
         mentioned: list[str] = []
         for statement in statements:
             *links, attributes = statement.children
-            if statement.data == "setting" or (links in (["graph"], ["node"], ["edge"]) and attributes):
+            if statement.data == "setting" or links == ["graph"]:
                 continue  # settings for the drawing as a whole
             ends = [self._end(end) for end in links[::2]]
             settings = [attribute.children for attribute in attributes.children] if attributes else []
             for before, arrow, after in zip(ends, links[1::2], ends[1:], strict=False):
-                self._connect(before, arrow, after, settings)
+                self.connect(before, arrow, after, settings)
             if len(ends) == 1:
-                self._describe(ends[0], settings)
+                self.describe(ends[0], settings)
             mentioned += [node for end in ends for node in end]
         return list(dict.fromkeys(mentioned))
 
     def _end(self, end: Any) -> list[str]:
-        if isinstance(end, Tree):
-            return self.read(end.children)
-        if not (name := unquote(end)):
-            raise fault(end, "a variable needs a name.")
-        self.marks.setdefault(name, {})
-        return [name]
+        return self.read(end.children) if isinstance(end, Tree) else [self.add(end, _text(end))]
 
-    def _connect(self, before: list[str], arrow: Token, after: list[str], settings: list) -> None:
+    def add(self, token: Token, name: str) -> str:
+        """Note the variable `name`, which `token` spells."""
+        if objection := _objection(name):
+            raise fault(token, f"{objection}. Rename it.")
+        self.marks.setdefault(name, {})
+        return name
+
+    def connect(self, before: list[str], arrow: Token, after: list[str], settings: list) -> None:
+        """Draw `arrow` from each variable `before` it to each one `after` it."""
         if arrow not in ("->", "<-", "<->"):
             kind = "undirected" if arrow == "--" else "partly directed"
             raise fault(arrow, f"the {kind} edge '{arrow}' has no meaning in a path diagram. Use '->' or '<->'.")
@@ -129,23 +162,17 @@ class _Drawing:
                 operator = "~~" if arrow == "<->" else "~"
                 self.bends.update({Parameter(head, operator, tail): _position(value) for tail, head in edges})
 
-    def _describe(self, nodes: list[str], settings: list) -> None:
+    def describe(self, nodes: list[str], settings: list) -> None:
+        """Give `nodes` the attributes in `settings`, which are (key, value) pairs."""
         for key, value in settings:
-            mark = _MARKS.get(unquote(key).lower())
-            if value and unquote(value).strip().lower() in ("0", "false"):
-                mark = None
-            if mark == "selected":
-                raise fault(key, f"{', '.join(nodes)} is 'selected': a sample selected on a variable is not supported.")
-            for node in nodes:
-                if key == "pos" and value:
-                    self.positions[node] = _position(value)
-                elif mark:
+            if key == "pos" and value:
+                self.positions.update(dict.fromkeys(nodes, _position(value)))
+            elif mark := _mark(key, value):
+                for node in nodes:
                     self.marks[node][mark] = None
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #7f01229a
-def _build(tree: Tree) -> Diagram:
-    drawing = _Drawing()
-    drawing.read(_body(tree.children))
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #7d9e5854
+def _diagram(drawing: _Drawing) -> Diagram:
     roles = {node: tuple(mark for mark in marks if mark != "latent") for node, marks in drawing.marks.items()}
     return make_diagram(
         drawing.directed,
@@ -158,28 +185,110 @@ def _build(tree: Tree) -> Diagram:
     )
 
 
-def read_dagitty(text: str) -> Diagram:
-    """The diagram that dagitty reads from `text`, with or without its ``dag { }``."""
-    advice = "Write edges as in 'dag { a -> b  a <-> b }', and put a name with spaces or hyphens in double quotes."
-    return read_text(text, _parser(), _build, advice)
+def _build(tree: Tree) -> Diagram:
+    drawing = _Drawing()
+    drawing.read(_body(tree.children))
+    return _diagram(drawing)
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #1856089c
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #78e6a60e
+_WORDS = r"""
+start: WORD*
+WORD: /[^\s\u2190-\u21ff~]+/  // no typographic arrows, and no lavaan
+%ignore /\s+/
+"""
+_OLD_FORMAT = (
+    "Text without 'dag { }' or arrows is read in dagitty's old line format: a line such as 'x E' or 'z 1' for each "
+    "variable, an empty line, and then lines such as 'z x y' for a variable and its children."
+)
+
+
+def _old_variable(drawing: _Drawing, name: Token, *details: Token) -> None:
+    node = drawing.add(name, unquote(name))
+    for detail in details:
+        if detail.startswith("@"):
+            drawing.positions[node] = _position(detail.update(value=detail[1:]))
+        elif detail is details[0] and re.fullmatch("[01EOAUS]+", detail):
+            drawing.describe([node], [(detail.update(value=letter.lower()), None) for letter in detail])
+        else:
+            raise fault(detail, f"{detail.value!r:.60} is neither a mark nor a position. {_OLD_FORMAT}")
+
+
+def _old_children(drawing: _Drawing, words: list[Token]) -> None:
+    names: list[str] = []
+    for word in words:
+        if word.startswith("@") and len(names) > 1:
+            drawing.bends[Parameter(names[-1], "~", names[0])] = _position(word.update(value=word[1:]))
+        elif unquote(word) in drawing.marks:
+            names.append(unquote(word))
+        else:
+            raise fault(word, f"{word.value!r:.60} is not among the variables above. {_OLD_FORMAT}")
+    drawing.connect(names[:1], words[0].update(value="->"), names[1:], [])
+
+
+def _build_old(tree: Tree) -> Diagram:
+    words: Any = tree.children
+    lines, drawing = [list(line) for _, line in groupby(words, lambda word: word.line)], _Drawing()
+    count = next((i for i, line in enumerate(lines) if line[0].line > words[0].line + i), len(lines))
+    if count == len(lines) and len(words) > 1:
+        raise fault(words[-1], f"the text ends before any edge. {_OLD_FORMAT}")
+    for line in lines[:count]:
+        _old_variable(drawing, *line)
+    names, rows = list(map(str, drawing.marks)), lines[count:]
+    if len(rows) == len(names) and all(len(row) == len(names) and set(row) <= {"0", "1"} for row in rows):
+        for name, row in zip(names, rows, strict=True):
+            children = [child for child, entry in zip(names, row, strict=True) if entry == "1"]
+            drawing.connect([name], row[0].update(value="->"), children, [])
+    else:
+        for row in rows:
+            _old_children(drawing, row)
+    arrows = set(drawing.directed)
+    drawing.bidirected = [edge for edge in drawing.directed if edge[::-1] in arrows]
+    drawing.directed = [edge for edge in drawing.directed if edge[::-1] not in arrows]
+    return _diagram(drawing)
+
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #9a01a1fc
+def read_dagitty(text: str) -> Diagram:
+    """The diagram that dagitty reads from `text`: with or without its ``dag { }``, or in the old line format."""
+    if isinstance(text, str) and not re.search(r"[][{}<>]|--|-@|@-(?![\d.])", text):
+        return read_text(text, _parser(_WORDS), _build_old, _OLD_FORMAT)
+    advice = "Write edges as in 'dag { a -> b  a <-> b }', and put a name with spaces or hyphens in double quotes."
+    return read_text(text, _parser(_GRAMMAR), _build, advice)
+
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #6fda6030
+# dagitty confuses these names with the properties of its JavaScript objects, and stops with an error.
+_BUILT_IN = r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__"
+
+
 def _spell(node: Node) -> str:
-    plain = re.fullmatch(r"[A-Za-z0-9_.]+", str(node)) and node not in ("graph", "node", "edge")
-    return str(node) if plain else quote(str(node), '"')
+    name = str(node)
+    if re.fullmatch(_BUILT_IN, name):
+        raise ValueError(f"The model cannot be written: dagitty fails on a variable named {name!r}. Rename it.")
+    if objection := _objection(name):
+        raise ValueError(f"The model cannot be written: {objection}. Rename it.")
+    return name if re.fullmatch(r"[A-Za-z0-9_.]+", name) else '"' + name.replace('"', '\\"') + '"'
 
 
 def _attributes(marks: list[str], position: tuple[float, float] | None) -> str:
-    marks = marks + ([f'pos="{position[0]!r},{position[1]!r}"'] if position else [])
+    if position:  # dagitty would read 1e-05 as -5
+        marks = [*marks, 'pos="{:f},{:f}"'.format(*(Decimal(repr(coordinate)) for coordinate in position))]
     return f" [{','.join(marks)}]" if marks else ""
+
+
+def _scales(diagram: Diagram) -> set[Parameter]:
+    """For each factor, one fixed loading or variance that does no more than give it a unit."""
+    loadings = [Parameter(indicator, "~", factor) for factor, indicator in diagram.loadings]
+    candidates = [*(Parameter(factor, "~~", factor) for factor in diagram.factors), *loadings]
+    return set({key.right: key for key in candidates if diagram.fixed.get(key)}.values())
 
 
 def write_dagitty(diagram: Diagram) -> str:
     """dagitty text for `diagram`, with its latent variables, marks and positions."""
-    uses = Counter(diagram.labels.values())
-    if restricted := [*diagram.fixed, *(key for key, label in diagram.labels.items() if uses[label] > 1)]:
+    uses, scales = Counter(diagram.labels.values()), _scales(diagram)
+    restricted = [*(key for key in diagram.fixed if key not in scales), *diagram.by_group]
+    tied = {label for equality in diagram.equalities for label in equality.names}
+    if restricted := restricted + [key for key, label in diagram.labels.items() if uses[label] > 1 or label in tied]:
         raise ValueError(
-            f"dagitty cannot say that {restricted[0]} is fixed or equal to another parameter. Write lavaan text, "
+            f"dagitty cannot say that {diagram.name(restricted[0])} is fixed or tied to others. Write lavaan text, "
             "or drop the restrictions with PathModel(model.directed, model.bidirected, model.nodes)."
         )
     lines = []

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Node', 'NamedEdge', 'Parameter', 'Modifier', 'check_size', 'Diagram', 'make_diagram', 'project', 'summed_edges']
 
-# %% ../../../nbs/10_diagram/03_diagram.ipynb #a87ac29e
+# %% ../../../nbs/10_diagram/03_diagram.ipynb #cf662d93
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cached_property
 from numbers import Real
 from typing import Any, NamedTuple
@@ -79,7 +80,7 @@ def _edges(edges: Any, argument: str) -> list[NamedEdge]:
         pairs.append((one, other))
     return pairs
 
-# %% ../../../nbs/10_diagram/03_diagram.ipynb #23bb9499
+# %% ../../../nbs/10_diagram/03_diagram.ipynb #0b6d0c62
 @dataclass(frozen=True)
 class _Statements:
     """What a source said.
@@ -147,6 +148,15 @@ class _Statements:
             [(self.index[one], self.index[other]) for one, other in edges] for edges in (self.directed, self.bidirected)
         )
         return MixedGraph(len(self.nodes), directed, bidirected)
+
+    def number(self, name: Any) -> int:
+        """The number of the variable `name`, or an error that suggests the right spelling."""
+        if isinstance(name, Hashable) and name in self.index:
+            return self.index[name]
+        folded = {str(node).casefold(): node for node in self.nodes}
+        close = get_close_matches(str(name).casefold(), folded, 1)
+        remedy = f"Did you mean {folded[close[0]]!r}?" if close else f"Its variables are {list(self.nodes)!r:.200}."
+        raise ValueError(f"The diagram has no variable {name!r}. {remedy}")
 
     @cached_property
     def hidden(self) -> NodeSet:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'VERDICTS', 'MAX_STEPS', 'Identification', 'check_options']
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #aa596253
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #fea577bd
 from functools import cached_property
 from itertools import islice
 from numbers import Integral, Real
@@ -21,11 +21,12 @@ from ..algebra.point import PRIME, RandomPoint
 from ..decomposition import Innovations, apply_decomposition
 from ..diagram.diagram import Diagram, NamedEdge, Node
 from ..formulas import Reason, Writer, alternative_steps, html_table
+from .total_effect import TotalEffect, marked_effects
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #ed63cb28
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #8b875e61
 METHODS = ("auto", "htc", "ghtc", "recursive")
 VERDICTS = ("identified", "ambiguous", "unidentified", "undecided")
 MAX_STEPS = 50_000_000_000
@@ -234,7 +235,11 @@ class Identification:
         """Draw the diagram with its edges marked by verdict; `options` are those of `plot_diagram`."""
         from imp_nb.sem.plot import plot_diagram
 
+        options.setdefault("title", "\n".join(effect.headline for effect in self._marked_effects()))
         return plot_diagram(self.structure.diagram, self.verdicts, **options)
+
+    def _marked_effects(self) -> list[TotalEffect]:
+        return marked_effects(self.structure.source, lambda: self) if self.method == "auto" else []
 
     def _table(self) -> tuple[str, list[tuple[str, str, str]]]:
         """A headline, and up to 60 rows with the troublesome edges first."""
@@ -247,10 +252,12 @@ class Identification:
     def __repr__(self) -> str:
         headline, rows = self._table()
         width = max((len(row[0]) for row in rows), default=0)
+        headline = "\n\n".join([*(effect.summary(brief=True) for effect in self._marked_effects()), headline])
         return "\n".join([headline, *(f"  {edge:<{width}}  {verdict:<12}  {why}" for edge, verdict, why in rows)])
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table())
+        effects = [effect.summary(brief=True)._repr_html_() for effect in self._marked_effects()]
+        return "".join([*effects, html_table(*self._table())])
 
 
 def check_options(method: str, random_state: int, max_steps: float) -> None:
