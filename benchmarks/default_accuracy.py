@@ -60,7 +60,7 @@ def with_the_true_graph(data):
     parents = np.zeros(data.X.shape[1] + 1, np.int64)
     for tail, head in data.truth.edges:
         parents[head] |= 1 << tail
-    with mock.patch("imp_nb.matching.forecast.graphs.draw_graphs", return_value=parents[None]):
+    with mock.patch("imp_nb.matching.forecast.graphs._draw_graphs", return_value=parents[None]):
         return IMPRegressor().fit(data.X, data.y, data.environment).predict(data.X_new, data.environment_new)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['too_small', 'stuck_columns', 'LinearMethod', 'novelty', 'assess_lines']
 
-# %% ../../../nbs/05_forecast/09_method.ipynb #2d482e93
+# %% ../../../nbs/05_forecast/09_method.ipynb #e08d1b74
 import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
@@ -17,32 +17,25 @@ from ..common.assessment import novelty_table, relation_table
 from ..common.method import Assessment, Data, Options
 from ..common.training import Scaling, constant_in, rows_needed, some, two_valued
 from .lines import Lines, in_units, leave_one_out, pooled_errors
-from .model import Model, fit_model, forecast, shapes_of
+from .model import Model, fit_model, forecast
 from ..lmmse import lmmse
 from ...moments import Moments, stack
 
-# %% ../../../nbs/05_forecast/09_method.ipynb #f51059a1
+# %% ../../../nbs/05_forecast/09_method.ipynb #763d2ffd
 def _mechanisms(model: Model, used: Sequence[Hashable], unit: float) -> pd.DataFrame:
     "The mechanisms that involve Y, by their share in the level. Y's standard deviation is `unit`."
-    graphs, y = model.graphs, model.core.shape[1]
-    names = [
-        used[weights.argmax()] if np.count_nonzero(weights) == 1 else "(the other predictors)"
-        for weights in model.core.T
-    ]
-    g, j = np.nonzero(graphs.equation[:, :, y])
-    codes = graphs.parents[g, j] @ (1 << np.arange(y + 1)) * (y + 1) + j
-    _, first, where = np.unique(codes, return_index=True, return_inverse=True)
-    weight = np.maximum(np.bincount(where, model.shares[g, j]), 0)
-    order = np.argsort(-weight, kind="stable")[: max(np.count_nonzero(weight > 1e-3), 1)]
-    at = g[first[order]], j[first[order]]
+    graphs, columns = model.coefficients.graphs, model.coefficients.columns
+    y, weight = len(columns), np.maximum(model.shares, 0)
+    names = [used[column] if column >= 0 else "(the other predictors)" for column in columns]
+    at = np.argsort(-weight, kind="stable")[: max(np.count_nonzero(weight > 1e-3), 1)]
 
     candidates: list[tuple] = []
-    for k, parents in zip(at[1].tolist(), graphs.parents[at], strict=True):
+    for k, parents in zip(graphs.variable[at].tolist(), graphs.parents[at], strict=True):
         R = tuple(np.flatnonzero(parents[:y]).tolist())
         candidates.append((None, (), R) if k == y else (k, R, tuple(sorted((*R, k)))))
-    per_unit_of_y = graphs.noise[at] / graphs.equation[at][:, y] ** 2 * unit**2
+    per_unit_of_y = graphs.noise[at] / graphs.equation[at, y] ** 2 * unit**2
     drift = graphs.level_drift[at] + graphs.parents[at].sum(axis=1) * graphs.slope_drift[at]
-    scores = {"weight": weight[order] / weight.sum(), "noise": per_unit_of_y, "drift": drift * per_unit_of_y}
+    scores = {"weight": weight[at] / weight.sum(), "noise": per_unit_of_y, "drift": drift * per_unit_of_y}
     return relation_table(candidates, names, "mechanism", **scores)
 
 # %% ../../../nbs/05_forecast/09_method.ipynb #9a077ef6
@@ -69,7 +62,7 @@ def stuck_columns(training: Moments, new: Moments, kept: np.ndarray) -> np.ndarr
             stuck[e] &= ~two_valued(stack([seen, new.environments([e]).columns(kept)]))
     return stuck
 
-# %% ../../../nbs/05_forecast/09_method.ipynb #748136bd
+# %% ../../../nbs/05_forecast/09_method.ipynb #ec360418
 class LinearMethod(NamedTuple):
     "The forecast from the moments of the `training` environments, on the columns that `scaling` keeps."
 
@@ -82,7 +75,8 @@ class LinearMethod(NamedTuple):
     def fit(cls, training: Data, options: Options, scaling: Scaling | None = None) -> "LinearMethod":
         "Learn from the moments alone."
         scaling = scaling or Scaling.of(training.moments)
-        model = fit_model(scaling.labelled(training.moments), np.random.default_rng(options.seed))
+        standard = scaling.labelled(training.moments)
+        model = fit_model(standard, np.random.default_rng(options.seed), dummies=two_valued(standard)[:-1])
         return cls(Data.of_moments(training.columns, training.grouped), scaling, model, options)
 
     def adapt(self, new: Data) -> Lines:
@@ -133,7 +127,7 @@ class LinearMethod(NamedTuple):
             self, lambda rest, held: self.fit(rest, self.options, self.scaling).adapt(held), new, instead
         )
 
-# %% ../../../nbs/05_forecast/09_method.ipynb #90c090f7
+# %% ../../../nbs/05_forecast/09_method.ipynb #6204b99a
 def _carries_over(method: LinearMethod, validation: pd.DataFrame) -> bool:
     from scipy import stats
 
@@ -158,8 +152,8 @@ def _carries_over(method: LinearMethod, validation: pd.DataFrame) -> bool:
 def novelty(method: LinearMethod, new: Data) -> pd.DataFrame:
     "How far each `new` environment lies from the training ones."
     model, training, (count, _, scatter) = method.model, method.training, new.moments
-    known, these = (shapes_of(model, method.scaling.predictors(data.moments)) for data in (training, new))
-    table = novelty_table(new.names, count, these, training.names, known, model.within[:-1, :-1])
+    known, these = (model.coefficients.shapes(method.scaling.predictors(data.moments)) for data in (training, new))
+    table = novelty_table(new.names, count, these, training.names, known, model.coefficients.within[:-1, :-1])
     lines = method.adapt(new)
     from_slopes = np.sum(scatter @ lines.spread * lines.spread, axis=(1, 2)) / count
     return table.assign(reliance=lines.reliance, error=np.sqrt(lines.variance + from_slopes))
