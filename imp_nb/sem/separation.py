@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['connected', 'open_path', 'minimal_separators', 'instrument_conditions']
 
-# %% ../../nbs/12_identification/10_separation.ipynb #6ae570d0
+# %% ../../nbs/12_identification/10_separation.ipynb #52916c8f
 from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cache
 from heapq import heappop, heappush
 
 from ..graph import MixedGraph, NodeSet, members, reach, union
@@ -56,7 +55,27 @@ def open_path(graph: MixedGraph, start: int, end: int, given: NodeSet, names: Se
                     queue.append((other, arrow != "←"))
     return None
 
-# %% ../../nbs/12_identification/10_separation.ipynb #c42e01d3
+# %% ../../nbs/12_identification/10_separation.ipynb #2d91f4e0
+def _further_separators(neighbours: Sequence[NodeSet], first: NodeSet, b: int) -> Iterator[NodeSet]:
+    """The minimal separators of an undirected graph that lie between the separator `first` and the node `b`."""
+    separator, found = first, {first}
+    waiting: list[tuple[int, NodeSet]] = []
+    while True:
+        for node in members(separator & ~neighbours[b]):
+            wall = separator | neighbours[node]
+            seen = frontier = 1 << b
+            while frontier:
+                frontier = union(neighbours, frontier & ~wall) & ~seen
+                seen |= frontier
+            if (needed := seen & wall) not in found:
+                found.add(needed)
+                heappush(waiting, (needed.bit_count(), needed))
+        if not waiting:
+            return
+        _, separator = heappop(waiting)
+        yield separator
+
+
 def minimal_separators(graph: MixedGraph, a: int, b: int, allowed: NodeSet = -1) -> Iterator[NodeSet]:
     """Each minimal set of `allowed` nodes that separates `a` from `b`, starting with the one nearest to `a`."""
     if (graph.parents[a] | graph.children[a] | graph.siblings[a]) >> b & 1:
@@ -65,27 +84,15 @@ def minimal_separators(graph: MixedGraph, a: int, b: int, allowed: NodeSet = -1)
     ancestors = graph.ancestors[a] | graph.ancestors[b]
     blocking = allowed & ancestors | ends
 
-    @cache
-    def neighbours(node: int) -> NodeSet:
-        return connected(graph, node, blocking, ancestors, colliders=-1) & blocking
+    def reached(start: int, wall: NodeSet) -> NodeSet:
+        return wall & connected(graph, start, wall, ancestors, colliders=-1)
 
-    found: set[NodeSet] = set()
-    waiting: list[tuple[int, NodeSet]] = []
-
-    def move(separator: NodeSet, node: int) -> None:
-        if not neighbours(node) >> b & 1:
-            wall = separator | neighbours(node)
-            needed = wall & connected(graph, b, wall, ancestors, colliders=-1)
-            if needed not in found:
-                found.add(needed)
-                heappush(waiting, (needed.bit_count(), needed))
-
-    move(0, a)
-    while waiting:
-        _, separator = heappop(waiting)
-        yield separator
-        for node in members(separator):
-            move(separator, node)
+    if (nearest := reached(a, blocking)) >> b & 1:
+        return
+    yield (first := reached(b, nearest))
+    if first:  # Most callers want only the first, so the moral graph is built only now.
+        moral = [reached(node, blocking) if blocking >> node & 1 else 0 for node in range(graph.size)]
+        yield from _further_separators(moral, first, b)
 
 # %% ../../nbs/12_identification/10_separation.ipynb #9de2b17b
 def instrument_conditions(graph: MixedGraph, z: int, x: int, y: int, allowed: NodeSet = -1) -> NodeSet | None:

@@ -301,7 +301,7 @@ def test_lists_survive_copies_and_interruptions(monkeypatch):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("imp_nb.sem.separation.connected", interrupt)
+        patch.setattr("imp_nb.sem.separation.union", interrupt)
         len(effect.adjustment_sets)
     assert effect.adjustment_sets == wanted
 
