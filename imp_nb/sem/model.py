@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #fa42bec7
+# %% ../../nbs/16_path_model/04_path_model.ipynb #4c279d88
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -19,8 +19,9 @@ from .constraints.independences import Independences
 from .diagram.diagram import Diagram, NamedEdge, Node, make_diagram, project, summed_edges
 from .diagram.table import ParameterTable
 from .formulas import Reason
+from .identification.parameters import MAX_STEPS
 from .identification.total_effect import TotalEffect
-from .identification.verdicts import MAX_STEPS, Identification, check_options
+from .identification.verdicts import Identification, check_options
 from .listing import LIMIT
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     from imp_nb.sem.fit.result import Fit
     from imp_nb.sem.groups import GroupFit
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #eb5a37e1
+# %% ../../nbs/16_path_model/04_path_model.ipynb #a56f4ae2
 class PathModel:
     """A linear structural model, given by its path diagram. Feedback loops are allowed.
 
@@ -221,7 +222,7 @@ class PathModel:
     @property
     def degrees_of_freedom(self) -> int:
         """The number of independent equations that the model puts on the covariances, identified or not."""
-        return (next(iter(self._found.values()), None) or self.identify("ghtc")).fibre.degrees_of_freedom
+        return (next(iter(self._found.values()), None) or self.identify("ghtc")).degrees_of_freedom
 
     def identify(self, method: str = "auto", *, random_state: int = 0, max_steps: float = MAX_STEPS) -> Identification:
         """Say which coefficients the covariance matrix determines, and why.
@@ -243,7 +244,7 @@ class PathModel:
         options = method, random_state, max_steps
         check_options(*options)
         if options not in self._found:
-            self._found[options] = Identification(self.source, *options)
+            self._found[options] = Identification(self.source, *options, vars(self).get("table"))
         return self._found[options]
 
     def constraints(self) -> Constraints:
@@ -351,8 +352,13 @@ class PathModel:
 
         return fit_groups(self, data, environment, cov, nobs, method, se)
 
-    def repairs(self, tail: Node, head: Node) -> "pd.DataFrame":
-        """Each single assumption or new instrument that would identify the edge from `tail` to `head`.
+    def repairs(self, tail: Node, head: Node | None = None) -> "pd.DataFrame":
+        """Each single assumption, new instrument or new indicator that would identify a parameter.
+
+        Parameters
+        ----------
+        tail, head
+            The ends of an edge. `tail` alone is any parameter's lavaan name, such as "f ~~ f", or its label.
 
         Returns
         -------
@@ -361,10 +367,15 @@ class PathModel:
         """
         from imp_nb.sem.identification.repairs import repairs
 
-        return repairs(self.identify(), (tail, head))
+        return repairs(self.identify(), self.identify().locate(tail, head))
 
-    def assumptions(self, tail: Node, head: Node) -> "pd.DataFrame":
-        """The missing edges, any one of which would stop the edge from `tail` to `head` from being identified.
+    def assumptions(self, tail: Node, head: Node | None = None) -> "pd.DataFrame":
+        """The missing edges, any one of which would stop a parameter from being identified.
+
+        Parameters
+        ----------
+        tail, head
+            As in `repairs`.
 
         Returns
         -------
@@ -373,7 +384,7 @@ class PathModel:
         """
         from imp_nb.sem.identification.repairs import assumptions
 
-        return assumptions(self.identify(), (tail, head))
+        return assumptions(self.identify(), self.identify().locate(tail, head))
 
     def plot(self, verdicts: bool = True, **options: Any) -> Any:
         """Draw the diagram, and return the matplotlib Axes.

@@ -19,6 +19,43 @@ def corpus(shared, name):
             yield graph | edges | {"model": model}
 
 
+def latent_corpus(shared, name):
+    with gzip.open(shared / "reference" / "latent" / f"{name}.jsonl.gz", "rt") as lines:
+        return list(map(json.loads, lines))
+
+
+def one_factor_dag(graph):
+    return PathModel([*graph["directed"], *(("u", node) for node in range(6))], latent=["u"])
+
+
+def factor_graph(graph):
+    loadings = [(f"f{factor}", f"x{indicator}") for factor, indicator in graph["loadings"]]
+    factors = sorted({factor for factor, _ in loadings})
+    return PathModel(loadings, latent=factors, fixed={(factor, "~~", factor): 1 for factor in factors})
+
+
+def worst(found):
+    """The verdict on all the edges together."""
+    return next((own for own in ("undecided", "unidentified", "ambiguous") if getattr(found, own)), "identified")
+
+
+def random_factor_text(rng):
+    """Up to three factors, with cross-loadings, ties, correlated errors, covariates, a higher order and feedback."""
+    factors, items, lines = [f"f{number}" for number in range(rng.integers(1, 4))], [], []
+    for factor in factors:
+        own = [f"x{len(items) + number}" for number in range(rng.integers(1, 5))]
+        crossing = [str(rng.choice(items))] if items and rng.random() < 0.4 else []
+        lines.append(
+            f"{factor} =~ "
+            + " + ".join("k*" * (n > 0 and rng.random() < 0.1) + x for n, x in enumerate(own + crossing))
+        )
+        items += own
+    lines += [f"{head} ~ {tail}" for tail, head in permutations(factors, 2) if rng.random() < 0.25]
+    lines += [f"{one} ~~ {other}" for one, other in combinations(items, 2) if rng.random() < 1.5 / len(items) ** 2]
+    lines += [line for factor in factors for line in (f"{factor} ~ z", f"y ~ {factor}") if rng.random() < 0.25]
+    return "\n".join(lines + ["g =~ " + " + ".join(factors)] * (len(factors) > 1 and rng.random() < 0.2))
+
+
 def random_edges(rng, size, arrows, arcs, cyclic=False):
     order = rng.permutation(size).tolist()
 
@@ -87,6 +124,11 @@ class Parametrisation:
         total = np.linalg.inv(np.eye(len(errors)) - coefficients)[:, self.observed]
         unscaled = np.linalg.inv(total[self.observed])
         return np.eye(len(unscaled)) - unscaled / np.diag(unscaled), total.T @ errors @ total
+
+    def place(self, table, column):
+        """Where this `column` of the package's `table` is among our parameters."""
+        row = table.rows[table.free_rows[column]]
+        return self.names.index(row.label or tuple(row.parameter))
 
     def jacobians(self):
         """Of the coefficients and of the covariance, by complex steps: parameter, row, column."""

@@ -30,7 +30,7 @@ def test_fresh_graphs(kind):
     rng = np.random.default_rng(1)
     for trial in range(150):
         model = random_model(rng, trial % 2, kind=kind)
-        assert len(model.constraints()) == model.degrees_of_freedom or not model.identify().fibre.is_lossless
+        assert len(model.constraints()) == model.degrees_of_freedom
         assert_sound(model, rng)
 
 
@@ -101,5 +101,6 @@ def test_a_saturated_model_has_nothing_to_test():
 
 
 def test_the_list_admits_what_it_misses():
-    constraints = PathModel.from_dagitty("u [latent] u -> {a b c d}").constraints()
-    assert "0 of 2 degrees of freedom" in repr(constraints) and "latent" in repr(constraints)
+    constraints = PathModel([("u", child) for child in range(151)], latent=["u"]).constraints()
+    assert "0 of 11,174 degrees of freedom" in repr(constraints) and "latent" in repr(constraints)
+    assert "1 of them involve the means" in repr(PathModel.from_lavaan("y ~ x + 0*1").constraints())

@@ -58,7 +58,7 @@ def test_fresh_edges_are_recovered(kind):
     for trial in range(200):
         model = random_model(rng, trial % 2, (4, 10), kind)
         assert_recovers(model, rng)
-        assert kind == "latent" or not model.identify().undecided
+        assert not model.identify().undecided
         by_algebra, ambiguous = (
             by_algebra + len(model.identify().by_algebra),
             ambiguous + len(model.identify().ambiguous),
@@ -206,8 +206,8 @@ def test_fixed_values_and_equal_labels(text, edge, verdict):
 
 def test_latent_variables_that_the_projection_misrepresents():
     proxies = PathModel.from_dagitty("dag{u [latent] u -> {x y w1 w2} x -> y}")
-    assert proxies.identify().undecided == {("x", "y")} and proxies.degrees_of_freedom == 1
-    assert "latent" in proxies.identify().reason("x", "y").text
+    assert proxies.identify().identified == {("x", "y")} and proxies.degrees_of_freedom == 1
+    assert "stands in for u" in proxies.identify().reason("x", "y").text
 
     funnel = PathModel.from_dagitty("u [latent] {z1 z2} -> u -> {x1 x2} -> y  y <-> {x1 x2 u}")
     projection = PathModel(funnel.directed, funnel.bidirected)

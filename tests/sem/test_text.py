@@ -34,7 +34,7 @@ def restrictions_of(diagram):
 def assert_same_model(again, model):
     """Written as factors where the projection would lose something, and otherwise as that projection."""
     assert graph_of(again.source) == graph_of(model.source if again.latent else model.diagram)
-    assert again.latent or again.degrees_of_freedom == model.degrees_of_freedom
+    assert again.degrees_of_freedom == model.degrees_of_freedom
     assert model.diagram is not model.source or restrictions_of(again.source) == restrictions_of(model.source)
 
 

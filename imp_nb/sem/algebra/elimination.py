@@ -76,7 +76,7 @@ def _loop_determinant(loop: _Loop, expressions: dict[int, Polynomial], arithmeti
         minors = {used: arithmetic.prune(sum_of_products(pairs)) for used, pairs in products.items()}
     return next(iter(minors.values()), {})
 
-# %% ../../../nbs/11_algebra/07_elimination.ipynb #4c31cfe4
+# %% ../../../nbs/11_algebra/07_elimination.ipynb #6ba45550
 class _Branching(NamedTuple):
     """Several solutions: for each variable, its products with the `monomials`, in terms of those monomials."""
 
@@ -98,6 +98,15 @@ class _Branching(NamedTuple):
         mixture = np.tensordot(np.cos(1.0 + np.arange(len(matrices))), np.array(list(matrices.values())), 1)
         vectors = np.linalg.eig(mixture)[1].T
         return [{variable: v.conj() @ matrix @ v for variable, matrix in matrices.items()} for v in vectors]
+
+
+def _remainder(monomial: Monomial, place: dict[int, _Branching]) -> Polynomial:
+    """`monomial`, of degree two at most, in terms of the monomials of the branchings that its variables have."""
+    first, second = [place[variable].products[variable][0] for variable in monomial] + [{(): 1}] * (2 - len(monomial))
+    if len(monomial) < 2 or place[monomial[0]] is not place[monomial[1]]:
+        return sum_of_products([(first, second)])
+    rows = zip(place[monomial[1]].monomials, place[monomial[1]].products[monomial[1]], strict=True)
+    return sum_of_products(({(): first.get(own, 0)}, row) for own, row in rows)
 
 # %% ../../../nbs/11_algebra/07_elimination.ipynb #380ec723
 class _System:
@@ -164,7 +173,7 @@ class _System:
                         return result
         return []
 
-# %% ../../../nbs/11_algebra/07_elimination.ipynb #e31615ec
+# %% ../../../nbs/11_algebra/07_elimination.ipynb #3594d42f
 class Elimination(_System):
     """Solve `polynomials` until the symbols `wanted` are decided, or the budget of `arithmetic` is spent.
 
@@ -226,6 +235,15 @@ class Elimination(_System):
         except OutOfSteps:
             pass
         return []
+
+    def is_constant(self, symbol: int) -> bool | None:
+        """Whether `symbol`, of degree two at most, has one value; None if that was not decided."""
+        expression = self.expressions[symbol]
+        place = {variable: own for own in self.branchings for variable in own.products}
+        if not self.is_consistent or not variables(expression) <= place.keys():
+            return None
+        remainders: list = [({(): entry}, _remainder(monomial, place)) for monomial, entry in expression.items()]
+        return not variables(self.arithmetic.prune(sum_of_products(remainders)))
 
     def solution_count(self, symbol: int) -> int | None:
         """How many values `symbol` takes; None if that was not decided."""

@@ -263,7 +263,7 @@ class EquationSet:
             if np.abs(move).max() < 1e-11:
                 return
 
-# %% ../../../nbs/11_algebra/02_equations.ipynb #0bb973fb
+# %% ../../../nbs/11_algebra/02_equations.ipynb #5c7df2c6
 def positions_of(labels: Iterable, names: Sequence, axis: str, owner: str = "The covariance") -> list[int]:
     """Where each of `names` is among `labels`; errors call a label an `axis` ("row", "column") of `owner`."""
     spelled, wanted = ([normalize("NFC", str(name)) for name in group] for group in (labels, names))
@@ -273,8 +273,9 @@ def positions_of(labels: Iterable, names: Sequence, axis: str, owner: str = "The
             raise ValueError(f"{owner} has {counts[name]} {axis}s called {name!r}. Keep one.")
         if not counts[name]:
             folded: Mapping[str, str] = {label.strip().casefold(): label for label in spelled}
-            close = get_close_matches(name.casefold(), folded, n=1)
-            advice = f"Did you mean {folded[close[0]]!r}?" if close else "Add it, or rename the variable."
+            close = get_close_matches(name.casefold(), folded, n=1, cutoff=0.75)  # one slip in four letters
+            otherwise = "If it is not measured, mark it as latent: with '=~' in lavaan, or '[latent]' in dagitty."
+            advice = f"Did you mean {folded[close[0]]!r}?" if close else f"Add it, or rename the variable. {otherwise}"
             raise ValueError(f"{owner} has no {axis} {name!r}. {advice}")
     return [position[name] for name in wanted]
 

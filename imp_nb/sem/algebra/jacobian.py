@@ -53,9 +53,11 @@ def _rows(derivation: Derivation) -> dict[Edge, Row]:
     mixed = [pair for pairs in zip_longest(*coupled) for pair in pairs if pair]
     return dict(linear) | {pair: _jacobian_row(derivation, pair) for pair in [*structure.error_symbol, *mixed]}
 
-# %% ../../../nbs/11_algebra/05_jacobian.ipynb #3a001449
+# %% ../../../nbs/11_algebra/05_jacobian.ipynb #ab730b2a
 class Fibre:
     """The solutions near the random point, for the symbols that `derivation` has not identified.
+
+    With `latent` variables it needs the model's own degrees of freedom, and its moves by symbol.
 
     Attributes
     ----------
@@ -77,7 +79,7 @@ class Fibre:
         Whether the projection says all that the latent variables say.
     """
 
-    def __init__(self, derivation: Derivation) -> None:
+    def __init__(self, derivation: Derivation, latent: tuple[int, list[Row]] | None = None) -> None:
         structure, graph = derivation.structure, derivation.graph
         rank = {node: place for place, node in enumerate(graph.order)}
         first_head = {symbol: rank[edges[0][1]] for symbol, edges in derivation.edges_of.items()}
@@ -90,12 +92,11 @@ class Fibre:
         self.directions: list[Row] = list(space.null.values())
         self.degrees_of_freedom = structure.equation_count - len(structure.free) + len(self.free)
         self.projection_degrees_of_freedom, self.is_lossless = self.degrees_of_freedom, True
-
-        if structure.source.latent and (tangents := derivation.point.latent_tangents):
-            dimension, moves = tangents
-            self.directions = [{structure.edge_symbol[edge]: entry for edge, entry in move.items()} for move in moves]
-            self.degrees_of_freedom = graph.size * (graph.size + 1) // 2 - dimension
-            self.is_lossless = dimension + len(moves) == len(graph.directed) + len(graph.bidirected) + graph.size
+        if latent:
+            self.degrees_of_freedom, moves = latent
+            self.directions = [moves[number] for number in row_space(moves, sorted(set().union(*moves))).basis]
+            lost = self.degrees_of_freedom - len(self.directions) - structure.equation_count + len(structure.free)
+            self.is_lossless = lost == 0
         self.moving = {symbol for direction in self.directions for symbol in direction}
 
     def is_constant(self, gradient: Row) -> bool:

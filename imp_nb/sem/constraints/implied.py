@@ -5,21 +5,23 @@
 # %% auto #0
 __all__ = ['Linearisation', 'Constraint', 'Constraints']
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #e489c64c
-from collections.abc import Iterator, Sequence
+# %% ../../../nbs/13_constraints/03_implied.ipynb #96b30ac0
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
+from ...display import Displayed, Section, Summary
 from ...graph import Edge, members, node_set
 from ..algebra.derivation import Step, linear_step
 from ..algebra.equations import Equation, EquationSet, LinearStep, Residual, align_covariance
 from .span import Span
+from .tetrads import MAX_OBSERVED, Determined, LatentConstraints
 from ..decomposition import Innovations
 from ..diagram.diagram import NamedEdge
-from ..formulas import Notation, Writer, html_table, stacked
+from ..formulas import Notation, Writer, latex_name, stacked
 from ..identification.verdicts import Identification
 
 if TYPE_CHECKING:
@@ -102,7 +104,7 @@ class _Listing:
         yield from self.spare_instruments("sub-model")
         yield from self.remainder()
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #81444e4c
+# %% ../../../nbs/13_constraints/03_implied.ipynb #21c1d39d
 class Linearisation:
     """The constraints and their gradients at one covariance matrix.
 
@@ -110,34 +112,17 @@ class Linearisation:
     constraints and ``change[e] = residuals[left[e]] @ dΣ @ residuals[right[e]]``. The arrays are complex only if
     the algebra had no real solution to offer; the real part is meant.
 
-    Parameters
-    ----------
-    equations : EquationSet
-        The constraints, and then one defining equation for each of `unknowns`.
-    unknowns : list of int
-    covariance, symbol_values : ndarray
-
     Attributes
     ----------
     values : ndarray of shape (k,)
     """
 
-    def __init__(
-        self, equations: EquationSet, unknowns: list[int], covariance: np.ndarray, symbol_values: np.ndarray
-    ) -> None:
-        self._equations, self._unknowns, self._symbol_values = equations, unknowns, symbol_values
-        self.covariance, self.left, self.right = covariance, equations.left, equations.right
-        self.residuals = equations.weights(symbol_values)
-        self.values = equations.evaluate(covariance, symbol_values)[: len(self.left) - len(unknowns)].real
-
-    @cached_property
-    def weights(self) -> np.ndarray:
-        count, size = len(self.values), len(self._unknowns)
-        jacobian = self._equations.jacobian(self.covariance, self._symbol_values, self._unknowns)
-        try:
-            return -jacobian[:count] @ np.linalg.inv(jacobian[count:])
-        except np.linalg.LinAlgError:
-            return np.full((count, size), np.nan)
+    covariance: np.ndarray
+    values: np.ndarray
+    residuals: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    weights: np.ndarray
 
     def gradient(self, number: int) -> np.ndarray:
         """The symmetric G for which constraint `number` changes by trace(G dΣ)."""
@@ -166,7 +151,35 @@ class Linearisation:
             return plain
         return (plain + second_moment(self.residuals.conj(), self.weights.conj())) / 2
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #0cc73300
+# %% ../../../nbs/13_constraints/03_implied.ipynb #c3f6be92
+class _OfEquations(Linearisation):
+    """`equations` holds the constraints, and then one defining equation for each of `unknowns`."""
+
+    def __init__(
+        self, equations: EquationSet, unknowns: list[int], covariance: np.ndarray, symbol_values: np.ndarray
+    ) -> None:
+        self._equations, self._unknowns, self._symbol_values = equations, unknowns, symbol_values
+        self.covariance, self.left, self.right = covariance, equations.left, equations.right
+        self.residuals = equations.weights(symbol_values)
+        self.values = equations.evaluate(covariance, symbol_values)[: len(self.left) - len(unknowns)].real
+
+    @cached_property
+    def weights(self) -> np.ndarray:  # type: ignore[override]
+        count, size = len(self.values), len(self._unknowns)
+        jacobian = self._equations.jacobian(self.covariance, self._symbol_values, self._unknowns)
+        try:
+            return -jacobian[:count] @ np.linalg.inv(jacobian[count:])
+        except np.linalg.LinAlgError:
+            return np.full((count, size), np.nan)
+
+
+class _OfTetrads(Linearisation):
+    def __init__(self, constraints: LatentConstraints, covariance: np.ndarray) -> None:
+        self.covariance, (self.values, left, right, self.weights) = covariance, constraints.linearise(covariance)
+        self.residuals, places = np.unique(np.vstack([left, right]), axis=0, return_inverse=True)
+        self.left, self.right = places.reshape(2, -1)
+
+# %% ../../../nbs/13_constraints/03_implied.ipynb #cb18365f
 _ORIGINS = {
     "independence": "No trek joins {0} and {1}, so they are uncorrelated.",
     "errors": "{0} and {1} have identified edges and no bidirected edge, so their errors are uncorrelated.",
@@ -174,54 +187,91 @@ _ORIGINS = {
     "half-trek": "{0} is a spare instrument for {1}, whose edges are not all identified (a half-trek constraint).",
     "sub-model": "In a sub-model, {0} is a spare instrument for {1}, whose edges are not all identified.",
     "algebraic": "The equation on the errors of {0} and {1} must hold at a solution of the model's other equations.",
+    "tetrad": "One variable, latent or observed, carries all that joins {0} and {2} to {1} and {3}.",
+    "implied": "The covariances that the model leaves free determine that of {0} and {1}.",
 }
 
 
+def _with_system(owner: "_Constraints", kind: str, equation: Equation) -> list[Equation]:
+    """`equation`, and those that define its β's if it is a spare instrument's."""
+    steps = {owner.derivation.step_of.get(symbol) for _, symbol in equation.right.terms}
+    return [equation, *(own for step in steps if step and step.method == kind for own in step.equations)]
+
+
+def _equation_text(owner: "_Constraints", kind: str, equation: Equation) -> str:
+    notation, equations = Notation(owner.derivation), _with_system(owner, kind, equation)
+    first, *system = map(notation.equation, equations)
+    text = first + (" whenever " + " and ".join(system) if system else "")
+    residuals = dict.fromkeys(side for own in equations for side in own[:2])
+    return ". ".join([text, *(sentence.rstrip(".") for sentence in owner.writer.helpers(residuals, notation))])
+
+
+def _determined(kind: str, variables: list, latex: bool) -> str:
+    names = list(map(latex_name if latex else str, variables))
+
+    def cov(one: int, other: int) -> str:
+        return (r"\operatorname{cov}" if latex else "cov") + f"({names[one]}, {names[other]})"
+
+    if kind == "tetrad":
+        ratio = r"\frac{{{}\,{}}}{{{}}}" if latex else "{}·{} / {}"
+        return f"{cov(0, 1)} = " + ratio.format(cov(0, 3), cov(2, 1), cov(2, 3))
+    words = "its value in the model that the free covariances give"
+    return f"{cov(0, 1)} = " + ("0" if kind == "independence" else latex_name(words) if latex else words)
+
+# %% ../../../nbs/13_constraints/03_implied.ipynb #7a8bf82e
 class Constraint:
-    """One equation that every covariance of the model obeys: number `number` of `owner`.
+    """One equation that every covariance of the model obeys.
 
     Attributes
     ----------
-    kind : {"independence", "errors", "restriction", "half-trek", "sub-model", "algebraic"}
-    equation : Equation
+    kind : {"independence", "errors", "restriction", "half-trek", "sub-model", "algebraic", "tetrad", "implied"}
     """
 
     __slots__ = ("_owner", "_number", "kind", "equation")
 
-    def __init__(self, owner: "Constraints", number: int, kind: str, equation: Equation) -> None:
+    def __init__(self, owner: "_Constraints", number: int, kind: str, equation: Any) -> None:
         self._owner, self._number, self.kind, self.equation = owner, number, kind, equation
+
+    def _variables(self) -> list:
+        own = self.equation
+        nodes = (*own[1:3], *own.through) if isinstance(own, Determined) else (own.left.node, own.right.node)
+        return [self._owner.names[node] for node in nodes]
 
     @property
     def between(self) -> NamedEdge:
         """The two variables that it is about. If it fails, an edge between them is the first suspect."""
-        names = self._owner.derivation.structure.names
-        return names[self.equation.left.node], names[self.equation.right.node]
+        one, other, *_ = self._variables()
+        return one, other
 
     @property
     def origin(self) -> str:
         """Where it came from, in a sentence."""
-        return _ORIGINS[self.kind].format(*self.between)
+        return _ORIGINS[self.kind].format(*self._variables())
 
     def evaluate(self, covariance: Any) -> float:
-        """Its left side less its right, for `covariance`, a labelled frame or an array in the model's order."""
+        """Its value for `covariance`, a labelled frame or an array in the model's order.
+
+        Returns
+        -------
+        float
+            Its left side less its right: zero for a covariance of the model.
+        """
         return float(self._owner.linearise(covariance).values[self._number])
 
     def gradient(self, covariance: Any) -> np.ndarray:
-        """Its symmetric gradient at `covariance`, in the order of the model's nodes."""
+        """Its gradient at `covariance`.
+
+        Returns
+        -------
+        ndarray
+            Symmetric, in the order of the model's nodes.
+        """
         return self._owner.linearise(covariance).gradient(self._number)
 
-    @property
-    def _system(self) -> list[Equation]:
-        """The equations that define its β's, if it is a spare instrument's."""
-        steps = {self._owner.derivation.step_of.get(symbol) for _, symbol in self.equation.right.terms}
-        return [equation for step in steps if step and step.method == self.kind for equation in step.equations]
-
     def __str__(self) -> str:
-        notation = Notation(self._owner.derivation)
-        first, *system = map(notation.equation, [self.equation, *self._system])
-        text = first + (" whenever " + " and ".join(system) if system else "")
-        residuals = dict.fromkeys(side for e in (self.equation, *self._system) for side in e[:2])
-        return ". ".join([text, *(s.rstrip(".") for s in self._owner.writer.helpers(residuals, notation))])
+        if isinstance(self.equation, Determined):
+            return _determined(self.kind, self._variables(), latex=False)
+        return _equation_text(self._owner, self.kind, self.equation)
 
     def __repr__(self) -> str:
         return f"{self}\n{self.origin}"
@@ -229,31 +279,79 @@ class Constraint:
     @property
     def latex(self) -> str:
         """The equation, for use in mathematics mode."""
+        if isinstance(self.equation, Determined):
+            return _determined(self.kind, self._variables(), latex=True)
         notation = Notation(self._owner.derivation, latex=True)
-        first = notation.equation(self.equation)
-        return stacked([first, *(r"\quad\text{if } " + notation.equation(equation) for equation in self._system)])
+        first, *system = map(notation.equation, _with_system(self._owner, self.kind, self.equation))
+        return stacked([first, *(r"\quad\text{if } " + equation for equation in system)])
 
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #1c3f6ace
-class Constraints(Sequence[Constraint]):
-    """The independent equality constraints of a model whose edges have been `found` by ``method="auto"``.
+# %% ../../../nbs/13_constraints/03_implied.ipynb #77d054f4
+class _Constraints:
+    """Finds the constraints of a model whose edges have been `found`, and their values."""
+
+    def __init__(self, found: Identification) -> None:
+        source, self.names = found.source, found.source.observed
+        self._latent: LatentConstraints | None = None
+        self._latest: Linearisation | None = None
+        is_projected = source.is_plain and found.fibre.degrees_of_freedom == found.fibre.projection_degrees_of_freedom
+        listed: Iterable[tuple[str, Any]]
+        if is_projected or (source.is_plain and len(self.names) > MAX_OBSERVED):
+            listing = _Listing(found)
+            self.derivation, self.degrees_of_freedom = listing.derivation, found.fibre.degrees_of_freedom
+            listed = list(islice(listing, self.degrees_of_freedom))
+            self.writer = Writer(self.derivation, listing.innovations.component_of)
+        else:
+            self._latent = LatentConstraints(found.from_covariances)
+            listed = [(item.kind, item) for item in self._latent.items]
+            self.degrees_of_freedom = found.from_covariances.degrees_of_freedom
+        self._items = [Constraint(self, number, *item) for number, item in enumerate(listed)]
+        self._is_lossless = not source.is_plain or found.fibre.is_lossless
+        self._on_means = found.degrees_of_freedom - self.degrees_of_freedom
+
+    @cached_property
+    def _plan(self) -> tuple[list[Step], EquationSet]:
+        equations = [constraint.equation for constraint in self._items]
+        residuals = {side for equation in equations for side in equation[:2]}
+        symbols = {symbol for residual in residuals for _, symbol in residual.terms}
+        steps = self.derivation.steps_for(symbols | {e.equals for e in equations if e.equals is not None})
+        equations += [equation for step in steps for equation in step.equations]
+        return steps, EquationSet(equations, self.derivation.graph.size)
+
+    def _linearised(self, matrix: np.ndarray) -> Linearisation:
+        if self._latent:
+            return _OfTetrads(self._latent, matrix)
+        steps, equations = self._plan
+        is_linear = all(isinstance(step, LinearStep) for step in steps)
+        values = self.derivation.solve(steps, matrix, float if is_linear else complex)
+        if not (np.abs(values.imag) > 1e-9 * np.abs(values)).any():
+            values = values.real
+        return _OfEquations(equations, [symbol for step in steps for symbol in step.unknowns], matrix, values)
+
+    def linearise(self, covariance: Any) -> Linearisation:
+        """All values and gradients at `covariance`, a labelled frame or an array in the model's order.
+
+        Returns
+        -------
+        Linearisation
+            With `values`, `gradient(number)` and `variances()`.
+        """
+        matrix, latest = align_covariance(covariance, self.names), self._latest
+        if latest is None or not np.array_equal(latest.covariance, matrix):
+            self._latest = latest = self._linearised(matrix)
+        return latest
+
+# %% ../../../nbs/13_constraints/03_implied.ipynb #ca47b74b
+class Constraints(_Constraints, Sequence[Constraint], Displayed):
+    """The independent equations that a model puts on the covariance matrix. `PathModel.constraints` makes them.
 
     Attributes
     ----------
     degrees_of_freedom : int
         How many there are to find. ``len`` says how many of those the list covers.
     """
-
-    def __init__(self, found: Identification) -> None:
-        search = _Listing(found)
-        self.derivation, self.degrees_of_freedom = search.derivation, found.fibre.degrees_of_freedom
-        self._is_lossless = found.fibre.is_lossless
-        wanted = islice(search, self.degrees_of_freedom)
-        self._items = [Constraint(self, number, *item) for number, item in enumerate(wanted)]
-        self.writer = Writer(self.derivation, search.innovations.component_of)
-        self._latest: Linearisation | None = None
 
     def __len__(self) -> int:
         return len(self._items)
@@ -265,34 +363,24 @@ class Constraints(Sequence[Constraint]):
     def __getitem__(self, index: int | slice) -> Constraint | list[Constraint]:
         return self._items[index]
 
-    @cached_property
-    def _plan(self) -> tuple[list[Step], EquationSet]:
-        equations = [constraint.equation for constraint in self._items]
-        residuals = {side for equation in equations for side in equation[:2]}
-        symbols = {symbol for residual in residuals for _, symbol in residual.terms}
-        steps = self.derivation.steps_for(symbols | {e.equals for e in equations if e.equals is not None})
-        equations += [equation for step in steps for equation in step.equations]
-        return steps, EquationSet(equations, self.derivation.graph.size)
-
-    def linearise(self, covariance: Any) -> Linearisation:
-        """All values and gradients at `covariance`, a labelled frame or an array in the model's order."""
-        matrix, latest = align_covariance(covariance, self.derivation.structure.names), self._latest
-        if latest is None or not np.array_equal(latest.covariance, matrix):
-            steps, equations = self._plan
-            is_linear = all(isinstance(step, LinearStep) for step in steps)
-            values = self.derivation.solve(steps, matrix, float if is_linear else complex)
-            if not (np.abs(values.imag) > 1e-9 * np.abs(values)).any():
-                values = values.real
-            unknowns = [symbol for step in steps for symbol in step.unknowns]
-            self._latest = latest = Linearisation(equations, unknowns, matrix, values)
-        return latest
-
     def evaluate(self, covariance: Any) -> np.ndarray:
-        """Every constraint's value for `covariance`, a labelled frame or an array in the model's order."""
+        """Every constraint's value for `covariance`, a labelled frame or an array in the model's order.
+
+        Returns
+        -------
+        ndarray
+            Zeros for a covariance of the model.
+        """
         return self.linearise(covariance).values.copy()
 
     def to_frame(self) -> "pd.DataFrame":
-        """One row for each constraint: the two variables, its kind, the equation and its origin."""
+        """The constraints as a table.
+
+        Returns
+        -------
+        DataFrame
+            One row for each: the two variables, its kind, the equation and its origin.
+        """
         import pandas as pd
 
         rows = [(*item.between, item.kind, str(item), item.origin) for item in self._items]
@@ -300,20 +388,27 @@ class Constraints(Sequence[Constraint]):
 
     def _headline(self) -> str:
         count, total = len(self), self.degrees_of_freedom
-        if not total:
+        if not total and not self._on_means:
             return "nothing to test: the model has 0 degrees of freedom, so it puts no equation on the covariances"
-        text = f"{count:,} constraint{'s' * (count != 1)}, covering {count:,} of {total:,} degrees of freedom"
-        if count == total:
-            return text
-        cause = "the algebra ran out of budget" if self._is_lossless else "they come from the latent variables"
-        return f"{text}; the rest are not listed, as {cause}"
+        text = f"{count:,} constraint{'s' * (count != 1)}, "
+        text += f"covering {count:,} of {total + self._on_means:,} degrees of freedom"
+        causes = ["the algebra ran out of budget" if self._is_lossless else "they come from the latent variables"] * (
+            count < total
+        )
+        causes += [f"{self._on_means:,} of them involve the means"] * bool(self._on_means)
+        return f"{text}; the rest are not listed, as {' and '.join(causes)}" if causes else text
 
-    def _table(self) -> list[tuple[str, str]]:
-        rows = [(item.kind, str(item)) for item in self._items[:40]]
-        return rows + [("…", f"{len(self) - 40:,} more in to_frame()")] * (len(self) > 40)
+    def summary(self) -> Summary:
+        """How many there are, and the first forty.
 
-    def __repr__(self) -> str:
-        return "\n".join([self._headline(), *(f"  {kind:<12}  {text}" for kind, text in self._table())])
+        Returns
+        -------
+        Summary
+            Text, which a notebook shows as HTML.
+        """
+        import pandas as pd
 
-    def _repr_html_(self) -> str:
-        return html_table(self._headline(), self._table())
+        shown = self._items[:40]
+        table = pd.DataFrame({"constraint": list(map(str, shown))}, [item.kind for item in shown])
+        more = [f"The first {len(shown)} are shown; to_frame() has all."] * (len(self) > len(shown))
+        return Summary([Section(self._headline(), more, table)])

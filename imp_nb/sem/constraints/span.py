@@ -13,9 +13,9 @@ from ..algebra.derivation import Derivation
 from ..algebra.equations import Equation, LinearStep, Residual
 from ..algebra.point import PRIME, Row, combine, dense, integers
 
-# %% ../../../nbs/13_constraints/02_independent.ipynb #7c0c6ee2
-class Span:
-    """The gradients of the equations used so far by `derivation`, and of the constraints kept, in echelon form.
+# %% ../../../nbs/13_constraints/02_independent.ipynb #1f448acc
+class _Gradients:
+    """The gradients of the equations of `derivation`.
 
     A gradient has one entry for each pair of errors. Pairs whose own direction is wholly in the span are `settled`,
     and are left out of all later arithmetic.
@@ -61,6 +61,10 @@ class Span:
                 if symbol in self._helper_gradients:
                     terms.append((-self.point.covary(other, tail), self._helper_gradients[symbol]))
         return combine(terms)
+
+# %% ../../../nbs/13_constraints/02_independent.ipynb #a0ee7201
+class Span(_Gradients):
+    """The gradients of the equations used so far by `derivation`, and of the constraints kept, in echelon form."""
 
     def _insert(self, row: Row) -> bool:
         while row := {key: entry for key, entry in row.items() if not self._is_settled(key)}:

@@ -27,7 +27,8 @@ def test_exact_covariance_gives_the_truth_or_nothing(cyclic, kind, method):
         estimates, expected = fit.params[edge_names(model)].to_numpy(), true_edges(model, truth.coefficients)
         identified = np.array([edge in model.identify().identified for edge in model.directed], bool)
         given = np.isfinite(estimates)
-        assert (given <= identified).all() and (method == "2sls" or (given == identified).all()), model
+        may_lack = method == "2sls" or (method == "formula" and model.identify().from_table)
+        assert (given <= identified).all() and (may_lack or (given == identified).all()), model
         np.testing.assert_allclose(estimates[given], expected[given], atol=1e-5, err_msg=str(model))
 
         residuals = np.eye(len(model.nodes)) - truth.coefficients

@@ -54,15 +54,15 @@ class Quantities:
         """Their derivatives at `values` along each column of `directions`."""
         return self.gradients(values) @ directions
 
-# %% ../../../../nbs/15_inference/02_quantities.ipynb #d704fe03
+# %% ../../../../nbs/15_inference/02_quantities.ipynb #8cefa6f7
 class Judge:
     """Gives verdicts on functions of the `entries` of a diagram that was `found`."""
 
     def __init__(self, found: Identification, entries: Entries) -> None:
         self.found, self.entries = found, entries
         self.open = np.zeros(entries.count, bool)  # the entries that step 1 does not settle
-        if len(found.identified) < entries.n_edges:
-            self.open[entries.edges] = [edge not in found.identified for edge in entries.diagram.directed]
+        if len(solved := found.identified - found.from_table) < entries.n_edges:
+            self.open[entries.edges] = [edge not in solved for edge in entries.diagram.directed]
             self.open = entries.with_dependents(self.open)
 
     @cached_property
