@@ -36,7 +36,7 @@ def _as_edges(diagram: Diagram, edges: Iterable[tuple[Node, Node]]) -> frozenset
             raise ValueError(f"coefficients: the diagram has no edge {edge[0]!r} -> {edge[1]!r}. Give (tail, head).")
     return frozenset((tail, head) for tail, head in edges)
 
-# %% ../../nbs/17_guide/03_scenario.ipynb #9338512b
+# %% ../../nbs/17_guide/03_scenario.ipynb #fbfc2514
 class Scenario:
     """A path diagram with a response and the mechanisms that may change between environments.
 
@@ -81,7 +81,13 @@ class Scenario:
 
     @classmethod
     def of(cls, truth: TrueModel) -> Self:
-        """The scenario of a simulated model. Predictor j is named ``xj`` and the response ``y``."""
+        """The scenario of a simulated model. Predictor j is named ``xj`` and the response ``y``.
+
+        Returns
+        -------
+        Scenario
+            An instance of this class, in which just what varies in `truth` may change.
+        """
         names = [*(f"x{j}" for j in range(truth.response)), "y"]
         confounded = [name for name, loading in zip(names, truth.loadings, strict=True) if loading]
         directed = [(names[tail], names[head]) for tail, head in truth.edges]

@@ -13,7 +13,7 @@ import numpy as np
 
 from .layout import Layout
 
-# %% ../../../nbs/10_diagram/10_routing.ipynb #d78d7991
+# %% ../../../nbs/10_diagram/10_routing.ipynb #2dbfc06f
 _STEPS = np.linspace(0, 1, 61)[:, None]
 _BEZIER = np.hstack([(1 - _STEPS) ** 2, 2 * _STEPS * (1 - _STEPS), _STEPS**2])
 _BENDS = (0, 0.2, 0.3, 0.45, 0.6, 0.9)  # the control point's distance from the straight line, over the line's length
@@ -21,7 +21,8 @@ _BENDS = (0, 0.2, 0.3, 0.45, 0.6, 0.9)  # the control point's distance from the 
 
 def _inside(points: np.ndarray, centres: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """Whether each point (row) is in each box (column)."""
-    return (np.abs(points[:, None] - centres) < boxes / 2).all(axis=2)
+    wide, high = (np.abs(points[:, [axis]] - centres[:, axis]) < boxes[..., axis] / 2 for axis in (0, 1))
+    return wide & high
 
 
 class Router:
