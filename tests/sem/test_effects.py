@@ -14,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 
 from imp_nb import PathModel
 from tests.sem.dagitty import ask_dagitty
-from tests.sem.support import Parametrisation, random_edges, random_model, rank
+from tests.sem.support import Parametrisation, random_edges, random_model
 
 dagitty = PathModel.from_dagitty
 KINDS = [(kind, cyclic) for kind in ("free", "restricted", "latent") for cyclic in (False, True)]
@@ -38,7 +38,8 @@ class Truth:
 
     def two_stage(self, y, regressors, instruments):
         matrix = self.block(instruments, regressors)
-        return np.linalg.solve(matrix, self.block(instruments, [y]))[0, 0] if rank(matrix) == len(matrix) else np.nan
+        is_regular = np.linalg.matrix_rank(matrix, tol=1e-10) == len(matrix)
+        return np.linalg.solve(matrix, self.block(instruments, [y]))[0, 0] if is_regular else np.nan
 
     def regress(self, y, x, given):
         return self.two_stage(y, [x, *given], [x, *given])
@@ -155,6 +156,12 @@ def test_sets_are_those_that_brute_force_finds(kind, cyclic):
             for given in subsets(causes - {z})
         )
         assert bool(effect.instruments) == any(works)
+        pairs = ((z, given) for z in others for given in subsets(others - {z}))  # the exposure's effects add nothing
+        assert (
+            valid
+            or effect.instruments
+            or not any(is_same(truth.two_stage(y, [x, *w], [z, *w]), wanted) for z, w in pairs)
+        )
     assert several >= 5
 
 
@@ -244,6 +251,7 @@ def test_the_drawn_adjustment_is_checked(marks, words):
 def test_descendants_of_the_exposure_may_be_adjusted_for_together():
     effect = dagitty("x -> y  x -> a -> b <- u -> y").effect("x", "y")
     assert [effect.is_adjustment_set(nodes) for nodes in (["a"], ["b"], ["a", "b"])] == [True, False, True]
+    assert dagitty("x -> y  x -> a -> b -> x  b <-> y").effect("x", "y").adjustment_sets == [{"a", "b"}]
 
 
 def test_an_instrument_whose_paths_cancel_is_dropped():

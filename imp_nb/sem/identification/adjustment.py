@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from ...graph import MixedGraph, NodeSet, members, reach, union
 from ..separation import connected, instrument_conditions, minimal_separators
 
-# %% ../../../nbs/12_identification/12_adjustment.ipynb #f62072a3
+# %% ../../../nbs/12_identification/12_adjustment.ipynb #c361b733
 class BackDoorGraph:
     """`graph` without the arrows by which `x` starts a directed path to `y`.
 
@@ -23,7 +23,7 @@ class BackDoorGraph:
     forbidden : NodeSet
         The nodes after `x` on those paths, and their descendants.
     allowed : NodeSet
-        The nodes that are not affected, less `y` and the `hidden` ones.
+        The nodes that are not forbidden, less `x`, `y` and the `hidden` ones.
     """
 
     def __init__(self, graph: MixedGraph, x: int, y: int, hidden: NodeSet = 0) -> None:
@@ -31,7 +31,7 @@ class BackDoorGraph:
         causal = self.affected & reach(graph.parents, 1 << y, ~(1 << x))
         kept = [(tail, head) for tail, head in graph.directed if tail != x or not causal >> head & 1]
         self.graph, self.forbidden = MixedGraph(graph.size, kept, graph.bidirected), reach(graph.children, causal)
-        self.allowed = (1 << graph.size) - 1 & ~self.affected & ~hidden & ~(1 << y)
+        self.allowed = (1 << graph.size) - 1 & ~(self.forbidden | hidden | 1 << x | 1 << y)
 
 
 def minimal_adjustment_sets(back_door: BackDoorGraph) -> Iterator[NodeSet]:
@@ -54,11 +54,12 @@ def optimal_set(back_door: BackDoorGraph) -> tuple[NodeSet, bool]:
     causes = union(graph.parents, reach(graph.parents, 1 << y, ~allowed))
     return best, best == causes & allowed == connected(graph, y, best) & allowed
 
-# %% ../../../nbs/12_identification/12_adjustment.ipynb #6f94128b
+# %% ../../../nbs/12_identification/12_adjustment.ipynb #0c3759ce
 def instruments(back_door: BackDoorGraph) -> Iterator[tuple[int, NodeSet]]:
     """Each instrument for the total effect, with a minimal set to condition on."""
     graph, x, y = back_door.graph, back_door.x, back_door.y
     parents, ancestors = graph.parents[x], graph.ancestors[x]
-    for z in sorted(members(back_door.allowed), key=lambda node: (~parents >> node & 1, ~ancestors >> node & 1)):
+    candidates = members(back_door.allowed & ~back_door.affected)
+    for z in sorted(candidates, key=lambda node: (~parents >> node & 1, ~ancestors >> node & 1)):
         if (given := instrument_conditions(graph, z, x, y, back_door.allowed)) is not None:
             yield z, given
