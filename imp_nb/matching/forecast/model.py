@@ -5,14 +5,22 @@
 # %% auto #0
 __all__ = ['Calibration', 'Forecast', 'squared_errors', 'Model', 'fit_model', 'forecast']
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #96b8ed06
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #a74da3c0
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.kriging import Errors, LookAlikes, shrunk_shapes
 from ..common.screening import MAX_CORE, MAX_EXACT
-from . import BROKEN_WIDENING, CHECKED, FOLDS, HIDDEN_TEMPERATURE, STAND_IN_MARGIN
+from imp_nb.matching.forecast import (
+    BROKEN_WIDENING,
+    CHECKED,
+    FOLDS,
+    LEVEL_PRIOR,
+    STAND_IN_MARGIN,
+    STEADY_TEMPERATURE,
+    WORTH_WIDENING,
+)
 from .broken import Children
 from .core import Core, projected
 from .fallback import choose_penalty, harmless_share, weigh_gap
@@ -23,7 +31,7 @@ from .proposals import Coefficients, Proposals, completed_shapes, fit_coefficien
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #85054501
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #8493d8f8
 class Calibration(NamedTuple):
     "What left-out training environments say of the two proposals."
 
@@ -32,6 +40,7 @@ class Calibration(NamedTuple):
     squared_gap: float  # between the two
     overconfidence: float  # the vote's squared error over the variance that it claimed, beyond chance
     slope_shares: np.ndarray  # the longest harmless step: in batches too small to refit, and in the others
+    level_share: float = 1.0  # the same for the level, as a share of the reliance
     level_scale: float = 1.0  # these two make the error bars as wide as the errors
     extra_noise: float = 0.0
 
@@ -58,6 +67,7 @@ def _blend(fitted: Coefficients, seen: Calibration, found: Proposals, new: Momen
     against = np.where(found.matched, seen.vote_variance, claimed - found.level_variance / fitted.graphs.temperature)
     claimed = np.where(found.matched, seen.vote_variance * (1 + gap**2 / seen.squared_gap), claimed)
     reliance, of_ridge = weigh_gap(gap, against, seen.ridge_variance + found.noise / new.count)
+    reliance = reliance * seen.level_share
     level_variance = claimed * of_ridge / (against + of_ridge) + reliance * (1 - reliance) * gap**2
     level_variance = np.where(found.broken.any(axis=1), BROKEN_WIDENING * claimed, level_variance)
 
@@ -75,7 +85,7 @@ def _blend(fitted: Coefficients, seen: Calibration, found: Proposals, new: Momen
         broken=found.broken,
     )
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #d2c51e3a
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #80bbfa7c
 def _predictors(labelled: Moments) -> Moments:
     return Moments(labelled.count, labelled.mean[:, :-1], labelled.scatter[:, :-1, :-1])
 
@@ -93,12 +103,26 @@ def squared_errors(level: np.ndarray, slopes: np.ndarray, labelled: Moments) -> 
     return np.maximum(within, 0) + (level - labelled.mean[:, -1]) ** 2
 
 
+def _checked_first(training: Moments) -> Moments:
+    "The environments in an order that their labels do not affect, with those to be checked in front."
+    training = training.in_content_order()
+    ends = np.cumsum(training.count)
+    is_checked = np.isin(np.arange(len(ends)), np.searchsorted(ends, (np.arange(CHECKED) + 0.5) * ends[-1] / CHECKED))
+    return training.environments(np.argsort(~is_checked, kind="stable"))
+
+
 def _left_out(folds: list[Coefficients], checked: Moments) -> Proposals:
     "The proposals for the `checked` environments, of which fold i has not seen every len(folds)-th from the i-th."
     new, step = _predictors(checked), len(folds)
     parts = [propose(fold, new.environments(slice(i, None, step)))[0] for i, fold in enumerate(folds)]
     order = np.argsort(np.argsort(np.arange(len(new.count)) % step, kind="stable"))
     return Proposals._make(np.concatenate(field)[order] for field in zip(*parts, strict=True))
+
+
+def _errors(found: Proposals, checked: Moments) -> list[float]:
+    "The summed squared errors of the ridge and of the vote."
+    lines = (found.level, found.slopes), (found.level + found.level_gap, found.slopes + found.slope_gap)
+    return [checked.count @ squared_errors(*line, checked) for line in lines]
 
 
 def _calibrate(fitted: Coefficients, found: Proposals, checked: Moments) -> Calibration:
@@ -113,6 +137,9 @@ def _calibrate(fitted: Coefficients, found: Proposals, checked: Moments) -> Cali
         overconfidence=float(max(vote_variance / np.mean(found.level_variance) / by_chance, 1)),
         slope_shares=np.array([harmless_share(agreement[k], (rows * found.squared_gap)[k]) for k in (~refits, refits)]),
     )
+    # A level is one number an environment, so a few imagined ones, in which the step is right, guard against luck.
+    step, prior = _blend(fitted, seen, found, _predictors(checked)).level - found.level, LEVEL_PRIOR * np.mean(miss**2)
+    seen = seen._replace(level_share=harmless_share(np.append(step * miss, prior / 2), np.append(step**2, prior)))
     blend = _blend(fitted, seen, found, _predictors(checked))
     in_level = (checked.mean[:, -1] - blend.level) ** 2
     within = squared_errors(blend.level, blend.slopes, checked) - in_level
@@ -121,7 +148,7 @@ def _calibrate(fitted: Coefficients, found: Proposals, checked: Moments) -> Cali
         extra_noise=float(max((rows @ within - (rows - 1) @ blend.noise) / rows.sum(), 0)),
     )
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #d84e92c7
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #e368b925
 def _with_matches(fits: list[Coefficients], parts: list[Moments]) -> list[Coefficients]:
     "The `fits` with the paper's rule, each learnt from its part; or none, if it does not match in the first."
     matching: list[Coefficients] = []
@@ -138,14 +165,13 @@ def _with_matches(fits: list[Coefficients], parts: list[Moments]) -> list[Coeffi
 
 def _stands_in(rival: Proposals, found: Proposals, checked: Moments, nodes: Moments) -> bool:
     "Whether the paper's left-out proposals, the `rival`, should replace those `found` by the graphs."
-    lines = [(each.level + each.level_gap, each.slopes + each.slope_gap) for each in (rival, found)]
-    paper, graphs, ridge = (checked.count @ squared_errors(*line, checked) for line in [*lines, found[:2]])
+    paper, (ridge, graphs) = _errors(rival, checked)[1], _errors(found, checked)
     p = nodes.mean.shape[1]
     freedom, rss = nodes.count - p, 1 / np.linalg.inv(nodes.scatter + 1e-9 * np.eye(p))[:, -1, -1]
     own = rss[freedom > 0].sum() / freedom[freedom > 0].sum() * nodes.count.sum()
     return paper < STAND_IN_MARGIN * graphs and paper - own < (ridge - own) / 2
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #ab48911b
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #7470e134
 class Model(NamedTuple):
     "Everything that the linear method has learnt."
 
@@ -160,16 +186,25 @@ class Model(NamedTuple):
         return self.coefficients.lift[:-1, :-1]
 
 
-def fit_model(
-    training: Moments, rng: np.random.Generator, dummies: np.ndarray | None = None, most: int = MAX_CORE
-) -> Model:
+def fit_model(training: Moments, rng: np.random.Generator, dummies: np.ndarray | None = None) -> Model:
     """Learn from the standardised moments of (X, Y) in the training environments.
 
-    `dummies` marks the predictors that take only two values. The core has at most `most` nodes besides Y.
+    `dummies` marks the predictors that take only two values.
     """
-    training, (count, p) = training.in_content_order(), training.mean.shape
-    core, pooled = Core.of(training, np.zeros(p - 1, bool) if dummies is None else dummies, most), training.pooled()
-    nodes, penalty = projected(training, core.lift(pooled.scatter[0])), choose_penalty(pooled)
+    training, d = _checked_first(training), training.mean.shape[1] - 1
+    dummies, penalty = np.zeros(d, bool) if dummies is None else dummies, choose_penalty(training.pooled())
+    model, times_ridge = _fit_on(Core.of(training, dummies, MAX_EXACT), training, penalty, rng)
+    if d > MAX_EXACT and times_ridge < WORTH_WIDENING:
+        core = Core.of(training, dummies, MAX_CORE)
+        if len(core.exogenous) > MAX_EXACT + 1:
+            wider = _fit_on(core, training, penalty, rng)[0]
+            return wider if wider.coefficients.graphs.temperature < STEADY_TEMPERATURE else model
+    return model
+
+
+def _fit_on(core: Core, training: Moments, penalty: float, rng: np.random.Generator) -> tuple[Model, float]:
+    "The model with this `core`, and its vote's error over the ridge's in left-out environments."
+    nodes, count = projected(training, core.lift(training.pooled().scatter[0])), len(training.count)
     weighted, checked = weigh(nodes), training.environments(slice(CHECKED))
     sample = sample_graphs(weighted, core.exogenous, rng)
     children = Children.of(sample, core.columns() >= 0, completed_shapes(nodes, weighted.within), nodes.count)
@@ -178,15 +213,15 @@ def fit_model(
     parts = [training, *(rests if count > 1 else [training])]
     fitted, *folds = fits = [fit_coefficients(part, core, sample, children, penalty) for part in parts]
     found = _left_out(folds, checked)
-    if sample.temperature > HIDDEN_TEMPERATURE and (matching := _with_matches(fits, parts)):
+    if sample.temperature > STEADY_TEMPERATURE and (matching := _with_matches(fits, parts)):
         rival = _left_out(matching[1:], checked)
         if _stands_in(rival, found, checked, nodes.environments(slice(CHECKED))):
             fitted, found = matching[0], rival
-    calibration = _calibrate(fitted, found, checked)
+    calibration, (of_ridge, of_vote) = _calibrate(fitted, found, checked), _errors(found, checked)
 
     found, shares = propose(fitted, _predictors(checked))
     blend = _blend(fitted, calibration, found, _predictors(checked))
-    return Model(fitted, calibration, _look_alikes(fitted, blend, checked), shares)
+    return Model(fitted, calibration, _look_alikes(fitted, blend, checked), shares), of_vote / (of_ridge + 1e-30)
 
 
 def _look_alikes(fitted: Coefficients, blend: Forecast, checked: Moments) -> LookAlikes | None:

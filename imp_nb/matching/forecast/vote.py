@@ -17,15 +17,14 @@ from .graphs import Graphs
 from .level import levels_by_graph
 from .slopes import slopes_by_graph
 
-# %% ../../../nbs/05_forecast/14_vote.ipynb #6578e034
+# %% ../../../nbs/05_forecast/14_vote.ipynb #83ab77dd
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     "For each row of `values`, the one with half of the weight on either side."
-    order = np.argsort(values, axis=1)
-    below = np.cumsum(np.take_along_axis(np.broadcast_to(weights, values.shape), order, axis=1), axis=1)
-    rows = np.arange(len(values))
-    return values[rows, order[rows, np.argmax(below >= below[:, -1:] * (1 - 1e-9) / 2, axis=1)]]
+    rows, order = np.arange(len(values)), values.argsort(axis=1)
+    below = (weights[order] if weights.ndim == 1 else weights[rows[:, None], order]).cumsum(axis=1)
+    return values[rows, order[rows, (below >= below[:, -1:] * (1 - 1e-9) / 2).argmax(axis=1)]]
 
-# %% ../../../nbs/05_forecast/14_vote.ipynb #d12c6317
+# %% ../../../nbs/05_forecast/14_vote.ipynb #0817ee5f
 class Vote(NamedTuple):
     "What the graphs say of some environments, in terms of the core."
 
@@ -51,7 +50,7 @@ def vote(
         _weighted_median(answers[..., -1], votes),
         answers[..., :-1] @ np.linalg.cholesky(new.covariance),
     )
-    shares = median_shares(predictions, votes, 1e-6 * noise[:, None])[:, None]
+    shares = median_shares(predictions, votes, 1e-6 * noise[:, None], steps=10)[:, None]
     slopes, disagreement = (
         (shares @ answers)[:, 0, :-1],
         np.sum((predictions - shares @ predictions) ** 2, axis=2),
