@@ -128,7 +128,7 @@ def test_verdicts_agree_with_a_numerical_jacobian(kind, cyclic):
             gradient = [truth.total(x, y, truth.coefficients + 1e-30j * move).imag * 1e30 for move in moves]
             is_finite = np.abs(null_space(jacobian, 1e-10).T @ gradient).max(initial=0) < 1e-7
             verdict = model.effect(x, y).verdict
-            assert (verdict != "unidentified") == is_finite, (model, x, y)
+            assert verdict != "undecided" and (verdict != "unidentified") == is_finite, (model, x, y)
             seen.add(verdict)
     assert seen >= {"identified", "unidentified"}
 
@@ -260,8 +260,20 @@ def test_an_instrument_whose_paths_cancel_is_dropped():
     assert found == [{"a", "b", "z"}, {"a", "b"}]
 
 
+def test_an_ambiguous_effect_has_several_values():
+    loop = PathModel([(0, 1), (1, 2), (2, 0), (3, 4)])
+    assert loop.effect(0, 2).verdict == "ambiguous"
+    found = loop.identify().solutions(Truth(loop, np.random.default_rng(0)).covariance)
+    assert len({round(own[0, 1] * own[1, 2], 6) for own in found}) == 2
+
+
 def test_latent_exposures():
     assert dagitty("u [latent] u -> {a b c}").effect("u", "a").verdict == "unidentified"
+    factors = PathModel.from_lavaan("f =~ a + b + c; g =~ d + e + h; g ~ f")
+    effect = factors.effect("f", "g")
+    assert (effect.verdict, effect.adjustment_sets, effect.optimal_set) == ("identified", [], None)
+    assert PathModel.from_lavaan("f =~ a + b + c; y ~ f; f ~~ y").effect("f", "y").verdict == "unidentified"
+    assert PathModel.from_lavaan("f =~ a + b + c; x ~ f; y ~ f + x").effect("x", "y").verdict == "identified"
 
 
 @pytest.mark.parametrize(

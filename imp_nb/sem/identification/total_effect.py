@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AdjustmentSets', 'Instruments', 'TotalEffect', 'marked_effects']
 
-# %% ../../../nbs/12_identification/14_total_effect.ipynb #90fd73dc
+# %% ../../../nbs/12_identification/14_total_effect.ipynb #744df139
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -14,8 +14,9 @@ from typing import Any
 
 from ...display import Displayed, Section, Summary, listed
 from ...graph import NodeSet, members, node_set
-from ..algebra.point import combine
+from ..algebra.point import TablePoint, integers
 from ..diagram.diagram import Diagram, Node
+from ..diagram.table import ParameterTable
 from ..formulas import is_relevant
 from imp_nb.sem.identification.adjustment import (
     BackDoorGraph,
@@ -28,7 +29,7 @@ from .effect_formulas import causal_edges, effect_formula, path_sum
 from ..listing import LIMIT, Listing, spell
 from ..separation import open_path
 
-# %% ../../../nbs/12_identification/14_total_effect.ipynb #95dd3bdc
+# %% ../../../nbs/12_identification/14_total_effect.ipynb #83fed387
 def _marked(diagram: Diagram, role: str) -> list[Node]:
     return [node for node in diagram.nodes if role in diagram.roles.get(node, ())]
 
@@ -62,12 +63,15 @@ class _Question:
 
     def is_usable(self, z: int, given: NodeSet) -> bool:
         """Whether `z` is still correlated with the exposure, under the model's restrictions, once `given` is fixed."""
+        return all(is_relevant(covariance, z, self.x, list(members(given))) for covariance in self._covariances)
+
+    @cached_property
+    def _covariances(self) -> list[list[list[int]]]:
+        """Each group's covariance matrix at a random point; none if the graph says all that there is to say."""
         if not self.is_restricted:
-            return True
-        place = {self.diagram.index[node]: number for number, node in enumerate(self.diagram.observed)}
-        return is_relevant(
-            self.identify().point.covariance, place[z], place[self.x], [place[node] for node in members(given)]
-        )
+            return []
+        point = TablePoint(ParameterTable(self.diagram))
+        return [integers(point.moments(group)[1]) for group in range(self.diagram.group_count)]
 
 # %% ../../../nbs/12_identification/14_total_effect.ipynb #be0fe856
 class AdjustmentSets(Listing[frozenset]):
@@ -120,7 +124,7 @@ class Instruments(Listing[tuple[Node, frozenset]]):
     def summary(self) -> Summary:
         return Summary([self._section(20)])
 
-# %% ../../../nbs/12_identification/14_total_effect.ipynb #368b676a
+# %% ../../../nbs/12_identification/14_total_effect.ipynb #42672410
 def _objection(question: _Question, given: NodeSet) -> str | None:
     """Why adjusting for `given` does not give the total effect; None if it does."""
     diagram, back_door, x, y = question.diagram, question.back_door, question.x, question.y
@@ -151,24 +155,16 @@ def _without_a_set(question: _Question) -> str:
 
 
 def _verdict(question: _Question) -> str:
-    """The verdict on an effect with neither an adjustment set nor an instrument."""
+    """The verdict on an effect with neither an adjustment set nor an instrument; with groups, the worst in any."""
     diagram, names = question.diagram, question.diagram.nodes
     if set(question.latent_ends) - set(diagram.factors):
         return "unidentified"
     found = question.identify()
     if not diagram.latent and all((names[tail], names[head]) in found.identified for tail, head in question.edges):
         return "identified"
-    structure, total = found.structure, found.point.total_effects
-    x, y = (structure.diagram.index[names[node]] for node in (question.x, question.y))
-    slopes = (
-        (total[x][tail] * (total[head][y] * total[x][x] - total[head][x] * total[x][y]), {symbol: 1})
-        for (tail, head), symbol in structure.edge_symbol.items()
-    )
-    if not found.fibre.is_constant(combine(slopes)):
-        return "unidentified"
-    edges = [(structure.names[tail], structure.names[head]) for tail, head in causal_edges(structure.graph, x, y)]
-    is_solved = found.identified.issuperset(edges) or not _derived_formula(question)[0].startswith("Any")
-    return "identified" if is_solved else "undecided"
+    groups = range(diagram.group_count)
+    verdicts = {found.parameters.total_effect(names[question.x], names[question.y], group) for group in groups}
+    return min(verdicts, key=["unidentified", "undecided", "ambiguous", "identified"].index)
 
 
 def _derived_formula(question: _Question) -> list[str]:
