@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Features', 'Reading', 'DriftForecast', 'Regressions', 'DriftModel']
 
-# %% ../../../nbs/06_drift/05_drift_model.ipynb #67719acb
+# %% ../../../nbs/06_drift/05_drift_model.ipynb #ce335f70
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ from imp_nb.matching.drift.proxies import (
     Equations,
     all_equations,
     consensus,
+    mostly_constant,
     trust,
     window_moments,
 )
@@ -90,7 +91,7 @@ class DriftForecast(NamedTuple):
         spread = np.sum(design @ self.coefficient_error * design, axis=1)
         return self.noise + spread + self.lingering_variance(u, X[:, :0])[:, 0]
 
-# %% ../../../nbs/06_drift/05_drift_model.ipynb #5e57a3c1
+# %% ../../../nbs/06_drift/05_drift_model.ipynb #4e7c084e
 def _denoised(proxy: np.ndarray, denoiser: Denoiser) -> DriftingLine:
     """g·X − δ·r, for the coefficients g in `proxy`."""
     constant = np.append(0, proxy)
@@ -153,7 +154,9 @@ class DriftModel(NamedTuple):
         positions, windows = windows_of(X, y)
         covariance = windows.pooled().scatter[0] / labelled.sum()
         pooled = np.linalg.solve(covariance[:d, :d], covariance[:d, d])
-        equations = all_equations(windows.columns([*range(features.searched), d]))
+        equations = all_equations(
+            windows.columns([*range(features.searched), d]), mostly_constant(X[:, : features.searched])
+        )
         training = Regressions(features, positions, windows, covariance, pooled, equations)
         settings = learn_settings(u, X, y, range(features.searched), bandwidth, n_jobs)
 

@@ -85,7 +85,7 @@ def _blend(fitted: Coefficients, seen: Calibration, found: Proposals, new: Momen
         broken=found.broken,
     )
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #80bbfa7c
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #e5b74f9d
 def _predictors(labelled: Moments) -> Moments:
     return Moments(labelled.count, labelled.mean[:, :-1], labelled.scatter[:, :-1, :-1])
 
@@ -122,7 +122,7 @@ def _left_out(folds: list[Coefficients], checked: Moments) -> Proposals:
 def _errors(found: Proposals, checked: Moments) -> list[float]:
     "The summed squared errors of the ridge and of the vote."
     lines = (found.level, found.slopes), (found.level + found.level_gap, found.slopes + found.slope_gap)
-    return [checked.count @ squared_errors(*line, checked) for line in lines]
+    return [float(checked.count @ squared_errors(level, slopes, checked)) for level, slopes in lines]
 
 
 def _calibrate(fitted: Coefficients, found: Proposals, checked: Moments) -> Calibration:
