@@ -14,7 +14,7 @@ import numpy as np
 
 from .parallel import kernel, spread
 
-# %% ../nbs/01_foundations/04_moments.ipynb #2f67fd9c
+# %% ../nbs/01_foundations/04_moments.ipynb #6b6188d3
 class Moments(NamedTuple):
     "The moments of p columns in E environments. Where there is a response, it is the last column."
 
@@ -48,6 +48,11 @@ class Moments(NamedTuple):
         "The moments of (z - centre) / scale."
         return Moments(self.count, (self.mean - centre) / scale, self.scatter / np.outer(scale, scale))
 
+    def recounted(self, count: np.ndarray) -> "Moments":
+        "The same means and covariances, as if from `count` rows."
+        share = np.divide(count, self.count, out=np.zeros(len(count)), where=self.count > 0)
+        return Moments(count, self.mean, self.scatter * share[:, None, None])
+
     def grams(self) -> np.ndarray:
         "The cross-products of (1, z), with shape (E, p + 1, p + 1). Rescale first, to keep precision."
         mean = np.column_stack([np.ones(len(self.count)), self.mean])
@@ -65,16 +70,24 @@ def stack(parts: Sequence[Moments]) -> Moments:
     "The environments of all `parts`, one after another."
     return Moments(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
-# %% ../nbs/01_foundations/04_moments.ipynb #0be11633
+# %% ../nbs/01_foundations/04_moments.ipynb #beab05ab
 MAX_MOMENT_ENTRIES = 250_000_000  # two gigabytes
 _BLOCK_ROWS = 4096
 _TASK_ROWS = 64 * _BLOCK_ROWS
 
 
 def moments_of(
-    X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_environments: int, n_jobs: int | None = -1
+    X: np.ndarray,
+    y: np.ndarray | None,
+    codes: np.ndarray,
+    n_environments: int,
+    n_jobs: int | None = -1,
+    weights: np.ndarray | None = None,
 ) -> Moments:
-    "The moments of the columns of `X`, then of `y` if it is given, in the environments that `codes` numbers."
+    """The moments of the columns of `X`, then of `y` if it is given, in the environments that `codes` numbers.
+
+    A row counts as often as its positive weight, if there are `weights`.
+    """
     width = X.shape[1] + (y is not None)
     if n_environments * width**2 > MAX_MOMENT_ENTRIES:
         raise ValueError(
@@ -82,8 +95,12 @@ def moments_of(
             "environments × columns². Merge environments or leave columns out."
         )
     cuts = [slice(start, start + _TASK_ROWS) for start in range(0, max(len(X), 1), _TASK_ROWS)]
-    tasks = [(X[cut], None if y is None else y[cut], codes[cut], n_environments) for cut in cuts]
-    tall = len(X) > 2 * _TASK_ROWS and width <= 24 and n_environments <= 2000
+    more = [() if weights is None else (weights[cut],) for cut in cuts]
+    tasks = [
+        (X[cut], None if y is None else y[cut], codes[cut], n_environments, *rest)
+        for cut, rest in zip(cuts, more, strict=True)
+    ]
+    tall = weights is None and len(X) > 2 * _TASK_ROWS and width <= 24 and n_environments <= 2000
     parts = spread(_moments_by_row if tall else _moments_by_block, tasks, n_jobs, "Reading rows")
     total = next(parts)
     for part in parts:
@@ -94,14 +111,16 @@ def moments_of(
 def merge(first: Moments, second: Moments) -> Moments:
     "The moments of two sets of rows from the same environments."
     count = first.count + second.count
-    share = second.count / np.maximum(count, 1)
+    share = second.count / np.where(count > 0, count, 1)
     with np.errstate(invalid="ignore", over="ignore"):
         gap = second.mean - first.mean
         between = (first.count * share)[:, None, None] * gap[:, :, None] * gap[:, None, :]
         return Moments(count, first.mean + share[:, None] * gap, first.scatter + second.scatter + between)
 
 
-def _moments_by_block(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_environments: int) -> Moments:
+def _moments_by_block(
+    X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_environments: int, weights: np.ndarray | None = None
+) -> Moments:
     d = X.shape[1]
     width = d + (y is not None)
     count = np.bincount(codes, minlength=n_environments)
@@ -120,15 +139,18 @@ def _moments_by_block(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, n_
                 block[:d] = _take_rows(X, rows).T
                 if y is not None:
                     block[d] = y[rows]
-                centre = block.sum(axis=1) / size
+                mass = size if weights is None else weights[rows].sum()
+                centre = (block.sum(axis=1) if weights is None else block @ weights[rows]) / mass
                 block -= centre[:, None]
+                if weights is not None:
+                    block *= np.sqrt(weights[rows])
                 scatter[e] += block @ block.T
                 gap = centre - mean[e]
                 if seen:
-                    scatter[e] += np.outer(gap * (seen * size / (seen + size)), gap)
-                seen += size
-                mean[e] += gap * (size / seen)
-    return Moments(count.astype(np.float64), mean, scatter)
+                    scatter[e] += np.outer(gap * (seen * mass / (seen + mass)), gap)
+                seen += mass
+                mean[e] += gap * (mass / seen)
+    return Moments(np.bincount(codes, weights, n_environments).astype(np.float64), mean, scatter)
 
 
 def _take_rows(X: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:

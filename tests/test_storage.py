@@ -30,7 +30,7 @@ def round_trip(model, file):
     return load(file)
 
 
-@pytest.mark.parametrize("method", ["auto", "imp", "imp_inv"])
+@pytest.mark.parametrize("method", ["auto", "linear", "imp", "imp_inv"])
 def test_a_discrete_model_comes_back_whole(method, file):
     model = fit(IMPRegressor(method, random_state=None), OLD).adapt(NEW[COLUMNS], NEW["site"])
     loaded = round_trip(model, file)
@@ -41,9 +41,9 @@ def test_a_discrete_model_comes_back_whole(method, file):
 
 
 def test_a_loaded_model_takes_more_chunks(file):
-    loaded = round_trip(fit(IMPRegressor(), OLD[:1000]), file)
+    loaded = round_trip(fit(IMPRegressor("linear"), OLD[:1000]), file)
     loaded.partial_fit(OLD[1000:][COLUMNS], OLD[1000:]["y"], OLD[1000:]["site"])
-    assert_allclose(predict(loaded, NEW), predict(fit(IMPRegressor(), OLD), NEW), atol=1e-8)
+    assert_allclose(predict(loaded, NEW), predict(fit(IMPRegressor("linear"), OLD), NEW), atol=1e-8)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_a_loaded_model_takes_more_chunks(file):
     ids=repr,
 )
 def test_labels_keep_their_meaning(label, file):
-    model = fit(IMPRegressor(), OLD).adapt(NEW[:300][COLUMNS], [label] * 300)
+    model = fit(IMPRegressor(), OLD).adapt(NEW[:300][COLUMNS], environment=[label] * 300)
     assert_array_equal(*(each.predict(NEW[:1][COLUMNS], [label]) for each in (round_trip(model, file), model)))
 
 
@@ -74,7 +74,7 @@ def test_a_guide_is_stored_with_its_model(file):
     assert_allclose(predict(fit(clone(loaded), OLD), NEW), predict(model, NEW))
 
 
-@pytest.mark.parametrize("method", ["auto", "imp"])
+@pytest.mark.parametrize("method", ["auto", "linear", "imp"])
 def test_a_continuous_model_comes_back_whole(method, file):
     data = simulate("7-B", 0)
     old, new = (
@@ -135,10 +135,10 @@ def rewrite(file, change):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, arrays: header.update(version=2), "Upgrade imp_nb"),
-        (lambda header, arrays: header["state"].update(seed={"builtins.print": {}}), "damaged"),
-        (lambda header, arrays: arrays.update(array_0=np.array([print], object)), "damaged"),
-        (lambda header, arrays: arrays.pop("array_1"), "damaged"),
+        (lambda header, arrays: header.update(version=3), "Upgrade imp_nb"),
+        (lambda header, arrays: header["records"].append(["builtins.print", {}]), "damaged"),
+        (lambda header, arrays: arrays.update(float64=np.array([print], object)), "damaged"),
+        (lambda header, arrays: arrays.pop("float64"), "damaged"),
     ],
     ids=["newer", "unknown record", "pickled array", "missing array"],
 )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['browse_relations']
 
-# %% ../../nbs/19_widgets/05_relations.ipynb #421e0744
+# %% ../../nbs/19_widgets/05_relations.ipynb #a6a73137
 from collections.abc import Hashable
 from typing import Any
 
@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from ..inputs import read_labels, read_table
-from ..matching.common.training import Scaling, finite_moments
+from ..inputs import read_labels
+from ..matching.common.training import Scaling
 from ..matching.estimators.continuous import ContinuousIMPRegressor
 from ..matching.estimators.discrete import IMPRegressor
 from ..matching.identification import fit_match
@@ -24,14 +24,15 @@ from ..matching.svc.axis import Axis
 from ..partitions import Grouped
 from .panel import OURS, POOLED, Panel, as_text
 
-# %% ../../nbs/19_widgets/05_relations.ipynb #545f8c13
+# %% ../../nbs/19_widgets/05_relations.ipynb #84ecf016
 _WINDOWS = 10
 
 
 def _environments_of(model: Any, X: Any, y: Any, environment: Any) -> tuple[list[Hashable], Grouped]:
     """The names of the predictors, and the moments of the rows with a response in each environment or window."""
-    table = read_table(X, y, environment, model.environment_column)
-    layout, values, environment, response = table.layout, table.X, table.environment, table.y
+    fitted = model._fitted if isinstance(model, ContinuousIMPRegressor) else model.predictor_.fitted
+    table, columns = fitted.layout.read(X, environment).with_response(y), fitted.encoding.columns
+    values, environment, response = columns.filled(columns.encode(table.X)), table.environment, table.y
     if isinstance(model, ContinuousIMPRegressor):
         axis, u = Axis.of(environment, len(values))
         edges = np.unique(np.quantile(u, np.arange(_WINDOWS) / _WINDOWS, method="lower"))
@@ -40,8 +41,8 @@ def _environments_of(model: Any, X: Any, y: Any, environment: Any) -> tuple[list
         values, response, environment = values[order], response[order], starts[np.digitize(u[order], edges) - 1]
     labels, known = read_labels(environment, len(values)), ~np.isnan(response)
     labels = labels._replace(codes=labels.codes[known])
-    found = finite_moments(values[known], response[known], labels, layout.predictors, model.n_jobs)
-    return layout.predictors, found.only(found.moments.count > 1)
+    found = Grouped.of(values[known], response[known], labels, model.n_jobs)
+    return columns.design_names, found.only(found.moments.count > 1)
 
 
 def _left_over(grams: np.ndarray, k: int | None, R: list[int], S: list[int], is_mechanism: bool) -> np.ndarray:
@@ -84,7 +85,7 @@ def _plot(
     figure.legend(loc="outside upper right", ncols=2, frameon=False)
     return figure
 
-# %% ../../nbs/19_widgets/05_relations.ipynb #de489184
+# %% ../../nbs/19_widgets/05_relations.ipynb #419ad9e9
 def browse_relations(model: IMPRegressor | ContinuousIMPRegressor, X: Any, y: Any, environment: Any = None) -> Panel:
     """Page through a model's `selected_` relations, and see how well each holds in every environment.
 
@@ -106,10 +107,6 @@ def browse_relations(model: IMPRegressor | ContinuousIMPRegressor, X: Any, y: An
         )
     table = model.selected_.reset_index(drop=True)
     names, found = _environments_of(model, X, y, environment)
-    if missing := [
-        name for name in getattr(model, "feature_names_in_", ()) if name not in [*names, model.environment_column]
-    ]:
-        raise ValueError(f"X lacks the column {missing[0]!r}. Pass the columns that the model was fitted on.")
     scaling = Scaling.of(found.moments)
     grams, unit = scaling.labelled(found.moments).grams(), scaling.scale[-1]
     position = {names[j]: i for i, j in enumerate(scaling.kept)}

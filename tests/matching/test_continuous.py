@@ -192,26 +192,16 @@ def test_degenerate_responses_and_stuck_columns(method):
     assert_allclose(predictions(method, y=np.full(len(y), 2.5)), 2.5, atol=1e-6)
     assert_allclose(predictions(method, y=X["a"] - X["b"]), X_new["a"] - X_new["b"], atol=1e-3)
     assert mse(predictions(method, X=X.assign(day=u), X_new=X_new.assign(day=u_new))) < 1
-    with pytest.warns(UserWarning, match=r"'b' are constant"):
-        assert mse(predictions(method, X_new=X_new.assign(b=0.3))) < 2
+    assert mse(predictions(method, X_new=X_new.assign(b=0.3))) < 2
     assert np.isfinite(predictions(method, X=X[["child"]], X_new=X_new[["child"]])).all()
 
 
 @pytest.mark.parametrize("column", ["b", "child"])
 def test_a_sensor_stuck_at_a_wild_reading(column):
-    with pytest.warns(UserWarning, match=f"'{column}' are constant"):
-        wild, at_mean = (predictions("auto", X_new=X_new.assign(**{column: v})) for v in (-999.0, X[column].mean()))
-    assert_allclose(wild, at_mean, atol=1e-6)
+    with pytest.warns(UserWarning, match=f"'{column}' had 400 wild values"):
+        wild, missing = (predictions("auto", X_new=X_new.assign(**{column: v})) for v in (-999.0, np.nan))
+    assert_allclose(wild, missing, atol=1e-6)
     assert mse(wild) < 2 * np.var(y_new)
-
-
-def test_a_rare_dummy_that_is_on_throughout_is_no_stuck_sensor():
-    holiday = (np.arange(len(y)) % 25 == 0).astype(float)
-    fit = ContinuousIMPRegressor().fit(X.assign(holiday=holiday), y + 5 * holiday, u)._method
-    rows = fit.scaling.rows(X_new.assign(b=-999.0, holiday=1.0).to_numpy())
-    assert [
-        name for name, believed in zip(fit.columns.names, fit.model._believable(rows), strict=True) if not believed
-    ] == ["b"]
 
 
 def test_wide_tables_are_screened_by_the_default_and_refused_by_the_papers():
@@ -232,17 +222,17 @@ def test_dense_wide_tables_stay_near_pooled():
 
 def test_a_failed_call_leaves_the_model_and_the_data_alone():
     values = X.to_numpy(copy=True)
-    model = ContinuousIMPRegressor().fit(values, y, environment=u)
+    model = ContinuousIMPRegressor().fit(pd.DataFrame(values, columns=X.columns, copy=False), y, environment=u)
     expected = model.predict(X_new, environment=u_new)
     for call, message in [
-        (lambda: model.fit(X.assign(b=np.nan), y, environment=u), "'b' has NaN"),
+        (lambda: model.fit(X, y * np.nan, environment=u), "'y' has NaN"),
         (lambda: model.fit(X[:8], y[:8], environment=u[:8]), "13 rows"),
         (lambda: model.fit(X * 0, y, environment=u), "constant"),
         (lambda: model.fit(X, y, environment="a"), "environment_column='a'"),
         (lambda: model.adapt(X_new, environment=pd.Timestamp("2020-01-01")), "fitted on numbers"),
         (lambda: model.predict(X_new), "environment="),
         (lambda: model.predict_interval(X_new, environment=u_new, level=90), "between 0 and 1"),
-        (lambda: clone(model).set_params(method="imp_inv").fit(X, y, environment=u), "'auto' or 'imp'"),
+        (lambda: clone(model).set_params(method="imp_inv").fit(X, y, environment=u), "'auto', 'linear', 'imp'"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()

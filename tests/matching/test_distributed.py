@@ -57,9 +57,6 @@ def test_a_tall_table_takes_the_compiled_path_to_the_same_result():
         chunked.partial_fit(X[rows], y[rows], site[rows])
     new = data.X_new + [0, 1e6, 0], data.environment_new
     assert_allclose(whole.predict(*new), chunked.predict(*new), rtol=0, atol=1e-6)
-    X[-1, 2] = np.nan
-    with pytest.raises(ValueError, match="'x2'"):
-        whole.fit(X, y, site)
 
 
 def test_one_site_so_far_can_be_shown_but_not_used():
@@ -73,7 +70,7 @@ def test_one_site_so_far_can_be_shown_but_not_used():
 def test_a_bad_chunk_changes_nothing(in_memory):
     model = IMPRegressor().partial_fit(OLD[COLUMNS], OLD["y"], OLD["site"])
     with pytest.raises(ValueError, match="'c'"):
-        model.partial_fit(OLD[COLUMNS].assign(c=np.nan), OLD["y"], OLD["site"])
+        model.partial_fit(OLD[COLUMNS].assign(c="text"), OLD["y"], OLD["site"])
     assert_allclose(model.predict_interval(NEW[COLUMNS], NEW["site"]), in_memory, rtol=0, atol=1e-8)
 
 

@@ -42,7 +42,6 @@ NOT_APPLICABLE = {
     "check_methods_subset_invariance": "a prediction depends on the environment's other rows",
     "check_n_features_in_after_fitting": "the message lists the columns instead of naming the class",
     "check_supervised_y_2d": "a response of one column is accepted without a warning",
-    "check_dtype_object": "every error about input is a ValueError",
 }
 
 

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 
-from imp_nb.matching.svc.axis import Axis
 from imp_nb.matching.svc import VaryingCoefficientRegressor
+from imp_nb.matching.svc.axis import Axis
 from imp_nb.matching.svc.smoother import Smoother
 from tests.matching import continuous_reference as dense
 

@@ -5,41 +5,83 @@
 # %% auto #0
 __all__ = ['DriftPredictor', 'DriftMethod']
 
-# %% ../../../nbs/06_drift/09_method.ipynb #3edd6b5b
+# %% ../../../nbs/06_drift/09_method.ipynb #175bb3c5
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from ..common.assessment import novelty_table, relation_table
+from ..common.columns import Columns
+from ..common.gaps import fill, typical_moments, with_gaps
 from ..common.kriging import shrunk_shapes
-from ..common.method import Assessment, Columns, Data, Options, normal_interval
+from ..common.method import Assessment, Data, Options, Rows, normal_interval
 from ..common.training import Scaling, some
 from .model import DriftForecast, DriftModel, Reading
 from .proxies import window_moments
-from ..svc.axis import Axis
+from ..svc.axis import Axis, Windows
+from ...moments import Moments, moments_of
 
-# %% ../../../nbs/06_drift/09_method.ipynb #3223422b
+# %% ../../../nbs/06_drift/09_method.ipynb #0ffcbef1
+def _drawn(table: np.ndarray, u: np.ndarray, typical: Moments | None) -> tuple[np.ndarray, Windows, Moments]:
+    "`table` with its gaps drawn, and the moments of its windows. Without `typical` moments, its own are used."
+    windows, has_gap = Windows.of(u, table.shape[1]), np.isnan(table).any(axis=1)
+    codes, gappy = windows.codes(u), table[has_gap]
+    complete = moments_of(table[~has_gap], None, codes[~has_gap], len(windows.starts), 1)
+    if not len(gappy):
+        return table, windows, complete
+    typical = typical or typical_moments(complete, gappy, np.ones(len(gappy)))
+    moments, table = with_gaps(complete, gappy, codes[has_gap], np.ones(len(gappy)), typical), table.copy()
+    table[has_gap] = fill(gappy, codes[has_gap], moments, typical, rng=np.random.default_rng(0)).rows
+    return table, windows, moments
+
+
+def _training_rows(training: Data) -> Rows:
+    "The rows of the design, without gaps and of equal weight."
+    rows = training.rows._replace(X=training.columns.design(training.rows.X))
+    if np.isnan(rows.X).any():
+        table = _drawn(np.column_stack([rows.X, rows.y]), rows.environment, None)[0]
+        rows = rows._replace(X=table[:, :-1])
+    repeats = np.diff(np.floor(np.cumsum(rows.weights / rows.weights.mean()) + 0.5), prepend=0).astype(int)
+    return rows if (repeats == 1).all() else rows.take(np.repeat(np.arange(len(repeats)), repeats))
+
+# %% ../../../nbs/06_drift/09_method.ipynb #d5f86851
 class DriftPredictor(NamedTuple):
     "The forecast for a stretch of new rows, in the data's own units. Positions must be sorted."
 
+    columns: Columns
     scaling: Scaling
     forecast: DriftForecast
+    windows: Windows
+    moments: Moments  # of the design in each window, which fill its gaps
+
+    def _apply(self, design: np.ndarray, u: np.ndarray) -> np.ndarray:
+        return self.scaling.centre[-1] + self.scaling.scale[-1] * self.forecast(u, self.scaling.rows(design))
 
     def predict(self, X: np.ndarray, environment: np.ndarray) -> np.ndarray:
         "A prediction for each row."
-        return self.scaling.centre[-1] + self.scaling.scale[-1] * self.forecast(environment, self.scaling.rows(X))
+        return self._apply(self.columns.filled(X, self.windows.codes(environment), self.moments), environment)
 
     def error_variance(self, X: np.ndarray, environment: np.ndarray) -> np.ndarray:
         "The variance of each prediction's error."
-        return self.scaling.scale[-1] ** 2 * self.forecast.variance(environment, self.scaling.rows(X))
+        design, slopes = self.columns.design(X), None
+        if np.isnan(design).any():  # the slopes at the start of each window
+            steps = np.eye(design.shape[1] + 1)[:, 1:]
+            values = np.array([self._apply(steps, np.full(len(steps), u)) for u in self.windows.starts])
+            slopes = values[:, 1:] - values[:, :1]
+        design, from_gaps = self.columns.fill(design, self.windows.codes(environment), self.moments, slopes)
+        return self.scaling.scale[-1] ** 2 * self.forecast.variance(environment, self.scaling.rows(design)) + from_gaps
 
     def interval(self, X: np.ndarray, environment: np.ndarray, level: float) -> np.ndarray:
         "The prediction, plus and minus a normal quantile times its root mean squared error."
         return normal_interval(self.predict(X, environment), self.error_variance(X, environment), level)
 
-# %% ../../../nbs/06_drift/09_method.ipynb #1af00e7e
+    def with_labels(self, labelled: Rows) -> NoReturn:
+        "Always an error."
+        raise ValueError('Along a continuous environment only method="auto" learns from labels in adapt. Leave y out.')
+
+# %% ../../../nbs/06_drift/09_method.ipynb #9d0bcbcf
 class DriftMethod(NamedTuple):
     "The drift model of the columns that `scaling` keeps."
 
@@ -52,7 +94,7 @@ class DriftMethod(NamedTuple):
     @classmethod
     def fit(cls, training: Data, options: Options) -> "DriftMethod":
         "Learn from rows in the order of their positions."
-        scaling, rows = Scaling.of(training.moments), training.rows
+        scaling, rows = Scaling.of(training.moments), _training_rows(training)
         X, y = scaling.rows(rows.X), scaling.response(rows.y)
         model = DriftModel.of(rows.environment, X, y, options.bandwidth, options.n_jobs)
         return cls(training.columns, training.axis, scaling, model, options)
@@ -64,8 +106,10 @@ class DriftMethod(NamedTuple):
 
     def adapt(self, new: Data) -> DriftPredictor:
         "The predictor for the stretch that the `new` rows cover."
-        X = self.scaling.rows(new.rows.X)
-        return DriftPredictor(self.scaling, self.model.forecast(new.rows.environment, X, self.options.n_jobs))
+        u = new.rows.environment
+        design, windows, moments = _drawn(self.columns.design(new.rows.X), u, self.columns.typical)
+        forecast = self.model.forecast(u, self.scaling.rows(design), self.options.n_jobs)
+        return DriftPredictor(self.columns, self.scaling, forecast, windows, moments)
 
     def relations(self, reading: Reading | None = None) -> pd.DataFrame:
         "The mechanisms that carry the prediction, for the rows of `reading` or else for the training rows."
@@ -103,14 +147,14 @@ class DriftMethod(NamedTuple):
         members = [np.flatnonzero(weights) for weights in self.model.training.features.weights.T]
         return [used[each[0]] if len(each) == 1 else f"(a sum of {len(each)} predictors)" for each in members]
 
-# %% ../../../nbs/06_drift/09_method.ipynb #54d30120
+# %% ../../../nbs/06_drift/09_method.ipynb #36b7b485
 _NEW_WINDOWS = 8  # few enough to read at a glance
 
 
 def _novelty(method: DriftMethod, adapted: DriftPredictor, new: Data) -> pd.DataFrame:
     model, axis, X, u = method.model, method.axis, new.rows.X, new.rows.environment
     alikes, variance = model.look_alikes, adapted.error_variance(X, u)
-    features = method.scaling.rows(X) @ model.training.features.weights
+    features = method.scaling.rows(method.columns.filled(X)) @ model.training.features.weights
     windows = window_moments(u, features, max(model.window_rows, len(u) // _NEW_WINDOWS))[1]
     parts = np.split(np.arange(len(u)), np.cumsum(windows.count[:-1]).astype(int))
     names = [axis.range_in_words(*u[part[[0, -1]]]) for part in parts]

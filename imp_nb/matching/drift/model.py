@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['Features', 'Reading', 'DriftForecast', 'Regressions', 'DriftModel']
 
-# %% ../../../nbs/06_drift/05_drift_model.ipynb #ce335f70
+# %% ../../../nbs/06_drift/05_drift_model.ipynb #653aac7e
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.kriging import LookAlikes
 from ..common.screening import MAX_EXACT, choose_core
-from ..common.training import ROWS_TO_BE_STUCK, two_valued
 from .denoising import Denoiser, Setting, best_denoiser, learn_settings
 from .persistence import learn_returning, lingering_error, returning_error
 from imp_nb.matching.drift.proxies import (
@@ -91,7 +90,7 @@ class DriftForecast(NamedTuple):
         spread = np.sum(design @ self.coefficient_error * design, axis=1)
         return self.noise + spread + self.lingering_variance(u, X[:, :0])[:, 0]
 
-# %% ../../../nbs/06_drift/05_drift_model.ipynb #4e7c084e
+# %% ../../../nbs/06_drift/05_drift_model.ipynb #d9b0002e
 def _denoised(proxy: np.ndarray, denoiser: Denoiser) -> DriftingLine:
     """g·X − δ·r, for the coefficients g in `proxy`."""
     constant = np.append(0, proxy)
@@ -168,18 +167,9 @@ class DriftModel(NamedTuple):
         reading = Reading(verdict, taken, denoiser.setting.bandwidth, denoiser.setting.W)
         return cls(window_rows, training, settings, look_alikes, reading)
 
-    def _believable(self, X: np.ndarray) -> np.ndarray:
-        """False for a column that is no dummy, yet stays at one value over three deviations out, such as -999."""
-        weights = self.training.features.weights
-        dummies = two_valued(self.training.windows)[:-1] & (np.count_nonzero(weights, axis=0) == 1)
-        stuck = (np.abs(X[0]) > 3) & (np.ptp(X, axis=0) == 0) & (len(X) >= ROWS_TO_BE_STUCK)
-        return ~stuck | weights[:, dummies].any(axis=1)
-
     def forecast(self, u: np.ndarray, X: np.ndarray, n_jobs: int | None = 1) -> DriftForecast:
         """The predictor for new rows `X`, scaled as in training, at the sorted positions `u`, on `n_jobs` threads."""
         training, features = self.training, self.training.features
-        believed = self._believable(X)
-        X = X * believed  # the others are read as their training mean
         inside_features = 0 if features.error is None else np.sum(X.T @ X * features.error) / len(u)
         X = X @ features.weights
         positions, new = window_moments(u, X, self.window_rows)
@@ -204,4 +194,4 @@ class DriftModel(NamedTuple):
         leverage[0, 0] = 1
         error = level * leverage * len(u) / np.sum(leverage * new.grams())
         reading = Reading(verdict, taken, setting.bandwidth, setting.W)
-        return DriftForecast(features.weights * believed[:, None], line, noise, error, lingering_variance, reading)
+        return DriftForecast(features.weights, line, noise, error, lingering_variance, reading)

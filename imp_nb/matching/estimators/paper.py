@@ -5,23 +5,24 @@
 # %% auto #0
 __all__ = ['SearchMethod', 'MatchedLines', 'MatchedCurves', 'ContinuousSearchMethod']
 
-# %% ../../../nbs/08_estimators/02_paper.ipynb #22de8aea
-from typing import NamedTuple
+# %% ../../../nbs/08_estimators/02_paper.ipynb #8badb4a1
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from ..common.assessment import relation_table
-from ..common.method import Assessment, Columns, Data, Options, normal_interval
+from ..common.columns import Columns
+from ..common.method import Assessment, Data, Options, Rows, normal_interval
 from ..common.training import Scaling, rows_needed
 from ..forecast.lines import Lines, in_units
-from ..forecast.method import LinearMethod, assess_lines, stuck_columns, too_small
+from ..forecast.method import LinearMethod, assess_lines, too_small
 from ..search import candidates, continuous, selection
 from ..search.invariance import SIGNIFICANCE
 from ..svc.axis import Axis
 from ..svc.smoother import DriftingLine
 
-# %% ../../../nbs/08_estimators/02_paper.ipynb #dcd09d77
+# %% ../../../nbs/08_estimators/02_paper.ipynb #c48f0a8a
 def _select(training: Data, scaling: Scaling, rule: str, options: Options) -> selection.Selection:
     moments, rows = scaling.labelled(training.moments).in_content_order(), training.rows
     search: selection.Search
@@ -36,14 +37,13 @@ def _select(training: Data, scaling: Scaling, rule: str, options: Options) -> se
         search = candidates.ListedSearch(moments.grams(), certified)
     rng = np.random.default_rng(options.seed)
     if len(rows.y):
-        rows = rows.take(~np.isnan(rows.y))
-        table = np.column_stack([scaling.rows(rows.X), scaling.response(rows.y)])
+        table = np.column_stack([scaling.rows(training.columns.filled(rows.X)), scaling.response(rows.y)])
         resamples = selection.resampled_grams(selection.in_content_order(table, rows.environment), rng)
     else:
         resamples = selection.normal_resamples(moments, rng)
     return selection.select(search, resamples, rule)
 
-# %% ../../../nbs/08_estimators/02_paper.ipynb #021295ad
+# %% ../../../nbs/08_estimators/02_paper.ipynb #37053e05
 class SearchMethod:
     "The candidates that `rule` has `selected` on the moments of the `training` environments."
 
@@ -64,7 +64,7 @@ class SearchMethod:
         "Search by the `rule` of that name."
         scaling = scaling or Scaling.of(training.moments)
         selected = _select(training, scaling, rule, options)
-        return cls(Data.of_moments(training.columns, training.grouped), scaling, rule, selected, options)
+        return cls(training.without_rows(), scaling, rule, selected, options)
 
     @property
     def linear(self) -> LinearMethod:
@@ -77,12 +77,12 @@ class SearchMethod:
         standard, kept = self.scaling.predictors(new.moments), self.scaling.kept
         fits = np.array([selection.coefficients_in(self.selected.average, gram) for gram in standard.grams()])
         level = fits[:, 0] + np.sum(fits[:, 1:] * standard.mean, axis=1)
-        lines = in_units(self.scaling, new.moments.mean, level, fits[:, 1:])
+        lines = in_units(self.scaling, new, level, fits[:, 1:])
         stands_in = too_small(new, rows_needed(len(kept), needs_regressions=True))
-        stands_in |= stuck_columns(self.training.moments, new.moments, kept).any(axis=1)
+        stands_in |= new.absent[:, kept].any(axis=1)
         if stands_in.any():
             lines = lines.replaced(stands_in, self.linear.lines(new.only(stands_in)))
-        return MatchedLines(self, Data.of_moments(new.columns, new.grouped), lines, stands_in)
+        return MatchedLines(self, new.without_rows(), lines, stands_in)
 
     def relations(self) -> pd.DataFrame:
         "The averaged candidates, the best predictor first."
@@ -109,7 +109,12 @@ class SearchMethod:
             sentences.append(f"None passed the residual tests. The largest p-value is {self.selected.level:.2g}.")
         return found._replace(sentences=sentences + found.sentences, relations=self.relations())
 
-# %% ../../../nbs/08_estimators/02_paper.ipynb #59fe49dd
+# %% ../../../nbs/08_estimators/02_paper.ipynb #fce0abec
+_NO_LABELS = (
+    'The paper\'s search does not learn from labels in adapt. Leave y out, or use method="auto" without a diagram.'
+)
+
+
 class MatchedLines:
     "The `lines` of the `new` environments. In those that `stands_in` marks they are the linear method's."
 
@@ -134,23 +139,33 @@ class MatchedLines:
         gap = centre - self.linear.predict(X, environment)
         return normal_interval(centre, self.linear.error_variance(X, environment) + gap**2, level)
 
-# %% ../../../nbs/08_estimators/02_paper.ipynb #ba9d056b
+    def with_labels(self, labelled: Rows) -> NoReturn:
+        "Always an error."
+        raise ValueError(_NO_LABELS)
+
+# %% ../../../nbs/08_estimators/02_paper.ipynb #a3ba2c80
 _PAPER_BANDWIDTH = 0.1
 
 
 class MatchedCurves(NamedTuple):
     "The paper's predictor for a stretch of new rows. Positions must be sorted."
 
+    columns: Columns
     scaling: Scaling
     line: DriftingLine
 
     def predict(self, X: np.ndarray, environment: np.ndarray) -> np.ndarray:
         "A prediction for each row."
-        return self.scaling.centre[-1] + self.scaling.scale[-1] * self.line(environment, self.scaling.rows(X))
+        standard = self.scaling.rows(self.columns.filled(X))
+        return self.scaling.centre[-1] + self.scaling.scale[-1] * self.line(environment, standard)
 
     def interval(self, X: np.ndarray, environment: np.ndarray, level: float) -> np.ndarray:
         "Always an error."
         raise ValueError("The paper's continuous estimator gives no intervals. Fit with method='auto'.")
+
+    def with_labels(self, labelled: Rows) -> NoReturn:
+        "Always an error."
+        raise ValueError(_NO_LABELS)
 
 
 class ContinuousSearchMethod(NamedTuple):
@@ -166,17 +181,17 @@ class ContinuousSearchMethod(NamedTuple):
     def fit(cls, training: Data, options: Options) -> "ContinuousSearchMethod":
         "Search on rows in the order of their positions."
         scaling, bandwidth = Scaling.of(training.moments), options.bandwidth or _PAPER_BANDWIDTH
-        u, X, y = training.rows.environment, scaling.rows(training.rows.X), scaling.response(training.rows.y)
-        # Ties are put in order by content, so that shuffling the rows cannot change the resamples.
-        order = slice(None) if np.diff(u).all() else np.lexsort([*X.T, y, u])
+        X, y = scaling.rows(training.columns.filled(training.rows.X)), scaling.response(training.rows.y)
+        u = training.rows.environment
+        order = slice(None) if np.diff(u).all() else np.lexsort([*X.T, y, u])  # the resamples depend on it
         rows = continuous.SmoothedRows(u, X[order], y[order], bandwidth)
         selected = continuous.select(rows, np.random.default_rng(options.seed), options.n_jobs)
         return cls(training.columns, training.axis, scaling, bandwidth, continuous.ContinuousAverage.of(rows, selected))
 
     def adapt(self, new: Data) -> MatchedCurves:
         "Fit the modules along the stretch that the `new` rows cover."
-        X = self.scaling.rows(new.rows.X)
-        return MatchedCurves(self.scaling, self.average.for_rows(new.rows.environment, X, self.bandwidth))
+        X = self.scaling.rows(self.columns.filled(new.rows.X))
+        return MatchedCurves(self.columns, self.scaling, self.average.for_rows(new.rows.environment, X, self.bandwidth))
 
     def relations(self) -> pd.DataFrame:
         "The averaged candidates, the best predictor first."
@@ -187,6 +202,6 @@ class ContinuousSearchMethod(NamedTuple):
         relations = self.relations()
         sentences = [
             f"It averages {len(relations):,} candidates, with bandwidth {self.axis.length_in_words(self.bandwidth)}.",
-            'Only method="auto" judges whether they carry over, and how far new rows lie from the training rows.',
+            "Only the other methods judge whether they carry over, and how far new rows lie from the training rows.",
         ]
         return Assessment(sentences, False, pd.DataFrame(), relations, pd.DataFrame())

@@ -5,21 +5,20 @@
 # %% auto #0
 __all__ = ['module_values', 'Features', 'module_features', 'residual_features', 'RegressorMethod']
 
-# %% ../../../nbs/08_estimators/03_regressors.ipynb #ba8c06eb
+# %% ../../../nbs/08_estimators/03_regressors.ipynb #9e86e310
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 from sklearn.base import clone
 
-from ..common.method import Adapted, Assessment, Data, Method
+from ..common.method import Adapted, Assessment, Data, Method, Rows
 from ..common.training import Scaling
 from .paper import MatchedLines
 from ..lmmse import lmmse
 from ..search.candidates import Candidate
-from ...moments import Moments, moments_of
 from ...partitions import rows_by_environment
 
 # %% ../../../nbs/08_estimators/03_regressors.ipynb #0be338f5
@@ -39,7 +38,7 @@ def module_values(
                 values[rows, i] = scaling.centre[k] + scaling.scale[k] * (fit[0] + standard @ fit[1:])
     return values
 
-# %% ../../../nbs/08_estimators/03_regressors.ipynb #dd3a341c
+# %% ../../../nbs/08_estimators/03_regressors.ipynb #ca2ce3ec
 _MAX_REGRESSORS = 20  # each costs a fit, and further candidates change the average little
 
 
@@ -51,23 +50,28 @@ class Features(NamedTuple):
     usable: np.ndarray
 
 
-def module_features(adapted: MatchedLines, _: Moments, __: Scaling, X: np.ndarray, environment: np.ndarray) -> Features:
+def module_features(adapted: MatchedLines, new: Data, _: Scaling, X: np.ndarray, environment: np.ndarray) -> Features:
     "X_S and the module, for each of the best candidates."
     kept, best = adapted.method.scaling.kept, adapted.method.selected.candidates[:_MAX_REGRESSORS]
+    X = new.columns.filled(X, environment, new.moments)
     modules = module_values(adapted, X, environment, best)
     inputs = [np.column_stack([X[:, kept[list(S)]], modules[:, i]]) for i, (_, _, S) in enumerate(best)]
     return Features(np.zeros(len(X)), inputs, ~adapted.stands_in[environment])
 
 
 def residual_features(
-    adapted: Adapted, new: Moments, scaling: Scaling, X: np.ndarray, environment: np.ndarray
+    adapted: Adapted, new: Data, scaling: Scaling, X: np.ndarray, environment: np.ndarray
 ) -> Features:
     "The predictors and the method's own prediction, less their values at the environment's mean."
-    given, level = adapted.predict(X, environment), adapted.predict(new.mean, np.arange(len(new.count)))
-    inputs = np.column_stack([(X - new.mean[environment])[:, scaling.kept], given - level[environment]])
+    mean, is_number = new.moments.mean, ~new.columns.categorical
+    typical_rows = np.full((len(mean), len(is_number)), np.nan)  # of an average level
+    typical_rows[:, is_number] = mean[:, is_number[new.columns.source]]
+    given, level = adapted.predict(X, environment), adapted.predict(typical_rows, np.arange(len(mean)))
+    centred = new.columns.filled(X, environment, new.moments) - mean[environment]
+    inputs = np.column_stack([centred[:, scaling.kept], given - level[environment]])
     return Features(given, [inputs], np.ones(len(X), bool))
 
-# %% ../../../nbs/08_estimators/03_regressors.ipynb #d8f1828f
+# %% ../../../nbs/08_estimators/03_regressors.ipynb #0e30083c
 class RegressorMethod(NamedTuple):
     "A `base` method, and `regressors` that were fitted to its `features`."
 
@@ -80,15 +84,13 @@ class RegressorMethod(NamedTuple):
     def fit(cls, training: Data, base: Method, features: Callable[..., Features], regressor: Any) -> "RegressorMethod":
         "Fit copies of `regressor` to the training rows, with each environment adapted to as if it were new."
         rows, scaling = training.rows, Scaling.of(training.moments)
-        new = training.as_new()._replace(moments=moments_of(rows.X, None, rows.environment, len(training.names)))
-        rows = rows.take(~np.isnan(rows.y))
-        rows = rows.take(np.argsort(rows.environment, kind="stable"))
-        given, inputs, _ = features(base.adapt(new), new.moments, scaling, rows.X, rows.environment)
+        new = training.as_new()
+        given, inputs, _ = features(base.adapt(new), new, scaling, rows.X, rows.environment)
         return cls(base, features, scaling, [clone(regressor).fit(each, rows.y - given) for each in inputs])
 
     def adapt(self, new: Data) -> "_Regressed":
         "The predictor for the `new` environments."
-        return _Regressed(self, self.base.adapt(new), new.moments)
+        return _Regressed(self, self.base.adapt(new), new.without_rows())
 
     def relations(self) -> pd.DataFrame:
         "Those of the base method."
@@ -102,10 +104,10 @@ class RegressorMethod(NamedTuple):
 class _Regressed(NamedTuple):
     method: RegressorMethod
     base: Adapted
-    moments: Moments
+    new: Data
 
     def predict(self, X: np.ndarray, environment: np.ndarray) -> np.ndarray:
-        given, inputs, usable = self.method.features(self.base, self.moments, self.method.scaling, X, environment)
+        given, inputs, usable = self.method.features(self.base, self.new, self.method.scaling, X, environment)
         learnt = np.mean([f.predict(each) for f, each in zip(self.method.regressors, inputs, strict=True)], axis=0)
         return np.where(usable, given + learnt, self.base.predict(X, environment))
 
@@ -113,3 +115,6 @@ class _Regressed(NamedTuple):
         centre, bounds = self.predict(X, environment), self.base.interval(X, environment, level)
         margin = np.hypot(np.ptp(bounds, axis=1) / 2, ndtri((1 + level) / 2) * (centre - bounds.mean(axis=1)))
         return centre[:, None] + np.outer(margin, [-1, 1])
+
+    def with_labels(self, labelled: Rows) -> NoReturn:
+        raise ValueError("A model with a regressor does not learn from labels in adapt. Leave out y or the regressor.")
