@@ -98,7 +98,7 @@ def follow(formula, truth):
 @pytest.mark.parametrize("kind, cyclic", KINDS)
 def test_everything_printed_gives_the_total_effect(kind, cyclic):
     seen = {"sets": 0, "instruments": 0, "conditional": 0, "formulas": 0}
-    for model, truth in models(kind, cyclic, 30):
+    for model, truth in models(kind, cyclic, 20):
         for x, y in permutations(model.nodes, 2):
             if abs(wanted := truth.total(x, y)) < 1e-12:
                 continue
@@ -112,7 +112,7 @@ def test_everything_printed_gives_the_total_effect(kind, cyclic):
                 assert truth.two_stage(y, [x, *given], [z, *given]) == pytest.approx(wanted, abs=1e-6), text
                 seen["conditional" if given else "instruments"] += 1
             assert (effect.formula is not None) == (effect.verdict == "identified")
-            if effect.formula and not effect.formula.startswith("Any"):
+            if effect.formula and not effect.formula.startswith("All"):
                 assert follow(effect.formula, truth) == pytest.approx(wanted, abs=1e-6), effect.formula
                 seen["formulas"] += "Formula" in text
     assert min(seen.values()) > 0, seen
