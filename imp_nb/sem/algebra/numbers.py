@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_steps', 'oriented', 'CovarianceMap', 'best_fits']
 
-# %% ../../../nbs/11_algebra/13_numbers.ipynb #2726371b
+# %% ../../../nbs/11_algebra/13_numbers.ipynb #92e3d2fc
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -14,10 +14,10 @@ from itertools import count, islice
 import numpy as np
 
 from ...graph import members
-from .indicators import EdgeStep, ErrorStep, LinearSteps, Measure
+from .indicators import EdgeStep, ErrorStep, LinearSteps, Measure, MinorStep
 from ..diagram.table import ParameterTable
 
-# %% ../../../nbs/11_algebra/13_numbers.ipynb #44acd040
+# %% ../../../nbs/11_algebra/13_numbers.ipynb #563d3f29
 _MOST_INSTRUMENTS = 24  # more add little, and bias two-stage least squares in small samples
 
 
@@ -81,17 +81,27 @@ class _Run:
             (seen - sum(factor * self[row] for factor, row in terms)) / slope if slope else math.nan
         )
 
+    def solve_minor(self, step: MinorStep) -> None:
+        rows, others = ([self.place[node] for node in nodes] for nodes in (step.rows, step.others))
+        errors = [[self.linear.groups[step.group].subtracted(a, b) for b in step.others] for a in step.rows]
+        minor = self.covariances[step.group][np.ix_(rows, others)] - [
+            [0 if r is None else self[r] for r in own] for own in errors
+        ]
+        rest = minor[-1, -1] - minor[-1, :-1] @ np.linalg.solve(minor[:-1, :-1], minor[:-1, -1])
+        self.theta[step.column] = rest / self.coordinates.weights[errors[-1][-1] or 0][step.column]
 
+# %% ../../../nbs/11_algebra/13_numbers.ipynb #98d56bc9
 def run_steps(
     linear: LinearSteps, covariances: Sequence[np.ndarray], means: Sequence[np.ndarray] | None = None
 ) -> np.ndarray:
     """The value of each row by the steps of `linear`, from each group's observed moments; NaN where they give none."""
     run, coordinates, table = _Run(linear, covariances, means), linear.coordinates, linear.coordinates.table
+    solvers: dict = {EdgeStep: run.solve_edges, ErrorStep: run.solve_error, MinorStep: run.solve_minor}
     with np.errstate(all="ignore"):
         for step in linear.steps:
             with suppress(np.linalg.LinAlgError):
-                run.solve_edges(step) if isinstance(step, EdgeStep) else run.solve_error(step)
-            for column in step.columns if isinstance(step, EdgeStep) else ():
+                solvers[type(step)](step)
+            for column in step.columns if isinstance(step, EdgeStep) else [step.column]:
                 run.theta.setdefault(column, math.nan)
         theta = np.array([run.theta.get(column, math.nan) for column in range(len(coordinates.theta))])
         for column, row in enumerate(table.free_rows if coordinates.powers else ()):

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['row_title', 'explain']
 
-# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #6a8963ea
+# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #64bb4fa3
 from collections.abc import Iterable
 
 from ...display import listed
 from ...graph import members
-from ..algebra.indicators import EdgeStep, ErrorStep, Measure
+from ..algebra.indicators import EdgeStep, ErrorStep, Measure, MinorStep
 from ..formulas import Reason, latex_name, stacked
 from .parameters import ParameterVerdicts
 
@@ -75,7 +75,7 @@ class _Equations:
             return [rf"\operatorname{{E}}({left})" if self.latex else f"mean({left})"]
         return [self.covariance(left, self.measure(step.right))]
 
-# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #a94c6d21
+# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #03bfc204
 def row_title(known: ParameterVerdicts, row: int) -> str:
     """The lavaan name of `row`, with its group if there are several."""
     table = known.table
@@ -105,32 +105,40 @@ def _by_instruments(known: ParameterVerdicts, step: EdgeStep) -> tuple[str, list
         noise |= proxy.errors
     errors = listed(names[node] for node in members(noise))
     sentence = f"{instruments} {'is' if is_one else 'are'} uncorrelated with the errors of {errors}, so:"
-    return ", ".join([brief, *(f"{names[_observed(own)]} for {names[own.node]}" for own in proxies)]), [
-        "; ".join([*standing, sentence])
-    ]
+    return "; ".join([*standing, brief]), ["; ".join([*standing, sentence])]
 
 
-def _from_step(known: ParameterVerdicts, row: int, step: EdgeStep | ErrorStep) -> tuple[str, list[str], str]:
+def _from_step(
+    known: ParameterVerdicts, row: int, step: EdgeStep | ErrorStep | MinorStep
+) -> tuple[str, list[str], str]:
     """A few words, the lines and the LaTeX that say how `step` gives `row`."""
     plain, latex = _Equations(known), _Equations(known, latex=True)
     if isinstance(step, EdgeStep):
         brief, lines = _by_instruments(known, step)
         lines, formulas = lines + ["    " + line for line in plain.edges(step)], latex.edges(step)
+    elif isinstance(step, MinorStep):
+        rows, others = (", ".join(map(plain.name, own)) for own in (step.rows, step.others))
+        brief, formulas = f"from the covariances of {rows} with {others}", []
+        lines = [f"Less their errors' share, the covariances of {rows} with {others} have determinant 0."]
     else:
         [moment], formulas = plain.errors(step), latex.errors(step)
-        brief, lines = f"from {moment}", [f"Once the coefficients are known, it is the only unknown in {moment}."]
+        brief, lines = f"from {moment}", [f"It is the only parameter in {moment} that earlier steps leave unknown."]
     if step.group != known.table.rows[row].group:
         lines.append(f"That is in group {step.group + 1}, where it has the same value.")
-    if markers := [known.table.free_rows[column] for column in sorted(known.coordinates.markers)]:
-        lines.append(f"This takes {_titles(known, markers)} as 1. The factor is then rescaled to its fixed variance.")
+    markers = [known.table.free_rows[column] for column in sorted(known.coordinates.markers)]
+    if markers and known.table.diagram.factors:
+        lines.append(f"This takes {_titles(known, markers)} as 1. Each factor is then rescaled to its fixed variance.")
+    elif markers:
+        edges = listed(
+            f"{plain.name(known.table.rows[own].first)} → {plain.name(known.table.rows[own].second)}" for own in markers
+        )
+        lines.append(f"A latent variable has no scale of its own, so we may take {edges} as 1.")
     return brief, lines, stacked(formulas)
 
 
 def _why_unidentified(known: ParameterVerdicts, row: int) -> str:
     table, partners = known.table, known.trade_offs(row)
-    text = "Infinitely many values fit equally well." + f" It trades off against {_titles(known, partners)}." * bool(
-        partners
-    )
+    text = f"It trades off against {_titles(known, partners)}." if partners else "The moments do not depend on it."
     graph, names, linear = table.diagram.graph, table.diagram.nodes, known.linear.groups[table.rows[row].group]
     ends = {node for own in (row, *partners) for node in table.rows[own][2:4] if table.diagram.hidden >> node & 1}
     for factor in sorted(ends) if table.diagram.factors else ():
@@ -144,7 +152,7 @@ def _why_unidentified(known: ParameterVerdicts, row: int) -> str:
             )
     return text
 
-# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #6ab29b24
+# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #d64ec342
 _WITHOUT_FORMULA = {
     "identified": "No instrument was found, but the model's equations have only one solution for it.",
     "ambiguous": "The model's equations have several solutions for it, counting complex ones, that fit equally well.",
@@ -173,6 +181,7 @@ def explain(known: ParameterVerdicts, row: int, title: str | None = None) -> Rea
     linear, columns = known.all_steps, set(known.coordinates.terms[row]) - known.coordinates.markers
     if verdict != "identified" or not linear.known.issuperset([*columns, *known.coordinates.powers.get(row, ())]):
         why = _why_unidentified(known, row) if verdict == "unidentified" else _WITHOUT_FORMULA[verdict]
+        opening += " Infinitely many values fit equally well." * (verdict == "unidentified")
         return Reason(edge, verdict, "algebra", why, " ".join([opening, why, *sign * (verdict == "identified")]))
     if not columns:
         why = f"It follows from the variance that {edge[0]} would have with this loading as its marker."
