@@ -1,5 +1,6 @@
-"""Speed and reach of PathModel.identify: python benchmarks/identification.py [speed] [large] [reach] [reference]
+"""Speed and reach of PathModel.identify: python benchmarks/identification.py [part ...]
 
+The parts are speed, large, reach, reference, latent, lfhtc and factors.
 R's SEMID is timed in the same run if Rscript finds it. Each part is stored in benchmarks/results/identification.
 """
 
@@ -17,7 +18,7 @@ import pandas as pd
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 from imp_nb import PathModel
-from tests.sem.support import corpus, random_edges
+from tests.sem.support import corpus, factor_graph, latent_corpus, one_factor_dag, random_edges, worst
 
 SHARED = ROOT.parent / "shared"
 RESULTS = ROOT / "benchmarks" / "results" / "identification"
@@ -34,6 +35,17 @@ for (name in c("htcID", "edgewiseID")) {{
   cat(name, seconds, length(unlist(found$solvedParents)), "\\n")
 }}
 """
+LFHTC = """
+suppressMessages(library(SEMID))
+edges <- read.csv(file("stdin"))
+graphs <- lapply(split(edges[2:3], edges$graph), function(own) {
+  L <- matrix(0, 7, 7)
+  L[as.matrix(own) + 1] <- 1
+  LatentDigraph(L, 1:6, 7)
+})
+for (warm in 1:3) lfhtcID(graphs[[warm]])
+cat(system.time(found <- sapply(graphs, function(graph) lfhtcID(graph)$id))[["user.self"]], sum(found))
+"""
 
 
 def timed(job):
@@ -41,17 +53,22 @@ def timed(job):
     return job(), time.process_time() - start
 
 
-def semid(size, directed, bidirected):
-    """CPU seconds and edges found for htcID and edgewiseID; nothing if SEMID is not installed."""
+def run_semid(script, table):
+    """What `script` prints when it reads `table`; None if R or SEMID is not installed."""
     if not shutil.which("Rscript"):
-        return {}
-    rows = [(*edge, "directed") for edge in directed] + [(*edge, "bidirected") for edge in bidirected]
-    table = pd.DataFrame(rows, columns=["one", "other", "kind"]).to_csv(index=False)
-    run = subprocess.run(["Rscript", "-e", SEMID.format(size=size)], input=table, capture_output=True, text=True)
+        return None
+    run = subprocess.run(["Rscript", "-e", script], input=table.to_csv(index=False), capture_output=True, text=True)
     if run.returncode:
         print("SEMID did not run:", run.stderr.strip().splitlines()[0], file=sys.stderr)
+    return None if run.returncode else run.stdout
+
+
+def semid(size, directed, bidirected):
+    """CPU seconds and edges found for htcID and edgewiseID."""
+    rows = [(*edge, "directed") for edge in directed] + [(*edge, "bidirected") for edge in bidirected]
+    if not (printed := run_semid(SEMID.format(size=size), pd.DataFrame(rows, columns=["one", "other", "kind"]))):
         return {}
-    found = pd.read_csv(io.StringIO(run.stdout), sep=r"\s+", names=["name", "seconds", "edges"], index_col="name")
+    found = pd.read_csv(io.StringIO(printed), sep=r"\s+", names=["name", "seconds", "edges"], index_col="name")
     return {f"{name} {column}": found.loc[name, column] for name in found.index for column in found}
 
 
@@ -93,6 +110,11 @@ def large():
     for size in (200, 1000):
         edges = random_edges(rng, size, 2 * size, size // 4)
         models[f"{size:,} nodes, a tenth of them latent"] = PathModel(*edges, range(size), latent=range(size // 10))
+    arrows, arcs = random_edges(rng, 1000, 2000, 250)
+    confounders = [(f"u{number}", node) for number in range(100) for node in (*arrows[number], *rng.choice(1000, 2))]
+    models["1,000 nodes, and 100 latents that each confound an arrow"] = PathModel(
+        arrows + confounders, arcs, latent=[f"u{number}" for number in range(100)]
+    )
     for name, model in models.items():
         found, seconds = timed(model.identify)
         constraints, more = timed(model.constraints)
@@ -154,8 +176,104 @@ def reference():
         }
 
 
+def latent():
+    """Verdicts on the three reference sets with latent variables. Seconds include building each model."""
+    if not SHARED.is_dir():
+        print("Skipped: needs the reference material in ../shared", file=sys.stderr)
+        return
+
+    def row(name, pairs, seconds, criterion=np.nan):
+        ours, truth = np.array(pairs).T
+        counts = {"identifiable": (truth == "identified").sum(), "found": (ours == "identified").sum()}
+        counts |= {"best criterion": criterion, "undecided": (ours == "undecided").sum()}
+        return {
+            "set": name,
+            "cases": len(pairs),
+            **counts,
+            "wrong": (ours != truth).sum() - counts["undecided"],
+            "seconds": seconds,
+        }
+
+    graphs = latent_corpus(SHARED, "one-factor-dags")
+    pairs, seconds = timed(lambda: [(worst(one_factor_dag(graph).identify()), graph["verdict"]) for graph in graphs])
+    yield row("one-factor DAGs", pairs, seconds, sum(graph["lfhtc"] for graph in graphs))
+
+    graphs = latent_corpus(SHARED, "factor-graphs")
+    verdicts, seconds = timed(lambda: [worst(factor_graph(graph).identify()) for graph in graphs])
+    pairs = [
+        (own if own in ("identified", "undecided") else "not", "identified" if graph["identified"] else "not")
+        for own, graph in zip(verdicts, graphs, strict=True)
+    ]
+    yield row("loading patterns", pairs, seconds, sum(graph["matching_criterion"] for graph in graphs))
+
+    def decide(case):
+        found = PathModel.from_lavaan(case["text"]).identify()
+        assert found.degrees_of_freedom == case["df"], case["text"]
+        return [(found.verdict(name), verdict) for name, verdict in case["verdicts"].items()]
+
+    pairs, seconds = timed(lambda: [pair for case in latent_corpus(SHARED, "random-models") for pair in decide(case)])
+    yield row("parameters of 300 random models", pairs, seconds)
+
+
+def lfhtc():
+    """Beside SEMID's lfhtcID, on the one-factor DAGs that it certifies. Only our time includes building the graph."""
+    if not SHARED.is_dir():
+        print("Skipped: needs the reference material in ../shared", file=sys.stderr)
+        return
+    graphs = [graph for graph in latent_corpus(SHARED, "one-factor-dags") if graph["lfhtc"]]
+    verdicts, seconds = timed(lambda: [worst(one_factor_dag(graph).identify()) for graph in graphs])
+    row = {"graphs": len(graphs), "found": verdicts.count("identified"), "ms each": 1e3 * seconds / len(graphs)}
+    edges = [(n, *edge) for n, own in enumerate(graphs) for edge in own["directed"] + [[6, node] for node in range(6)]]
+    if printed := run_semid(LFHTC, pd.DataFrame(edges, columns=["graph", "tail", "head"])):
+        theirs, found = map(float, printed.split())
+        row |= {"lfhtcID found": found, "lfhtcID ms each": 1e3 * theirs / len(graphs), "times faster": theirs / seconds}
+    yield row
+
+
+def factors():
+    """From lavaan text to a verdict on every parameter and the degrees of freedom, for models in everyday use."""
+
+    def measured(pattern):
+        return "".join(f"{factor} =~ {' + '.join(items)}\n" for factor, items in pattern.items())
+
+    def simple(count, size):
+        return {f"f{i}": [f"x{i}_{j}" for j in range(size)] for i in range(count)}
+
+    def decide(text, **options):
+        found = PathModel.from_lavaan(text, **options).identify()
+        return found.parameters.verdicts, found.degrees_of_freedom
+
+    methods = {f"m{j}": [f"x{i}_{j}" for i in range(3)] for j in range(3)}
+    waves = [f"w{v}{t} =~ 1*{v}{t}; {v}{t} ~~ 0*{v}{t}" for v in "xy" for t in range(5)]
+    waves += [f"wx{t} + wy{t} ~ wx{t - 1} + wy{t - 1}; wx{t} ~~ wy{t}" for t in range(1, 5)]
+    traits = measured({f"r{v}": [f"1*{v}{t}" for t in range(5)] for v in "xy"}) + "rx + ry ~~ 0*wx0 + 0*wy0\n"
+    models = {
+        "3 factors, 9 indicators": (measured(simple(3, 3)), {}),
+        "20 factors, 100 indicators": (measured(simple(20, 5)), {}),
+        "the same, with a cycle of three factors": (measured(simple(20, 5)) + "f1 ~ f2; f2 ~ f3; f3 ~ f1", {}),
+        "random-intercept cross-lagged panel, 5 waves": (traits + "\n".join(waves), {}),
+        "bifactor, 24 indicators": (
+            measured({"g": sum(simple(4, 6).values(), [])} | simple(4, 6)),
+            {"orthogonal": True},
+        ),
+        "5 exploratory factors, 25 indicators": (
+            measured({f"f{i}": [f"x{j}" for j in range(i, 25)] for i in range(5)}),
+            {"orthogonal": True, "std_lv": True},
+        ),
+        "3 correlated traits by 3 correlated methods": (
+            measured(simple(3, 3) | methods) + "f0 + f1 + f2 ~~ 0*m0 + 0*m1 + 0*m2",
+            {},
+        ),
+    }
+    for name, (text, options) in models.items():
+        runs = [timed(lambda text=text, options=options: decide(text, **options)) for _ in range(7)]
+        verdicts, df = runs[0][0]
+        counts = {verdict: verdicts.count(verdict) for verdict in ("identified", "ambiguous", "undecided")}
+        yield {"model": name, "ms": 1e3 * np.median([seconds for _, seconds in runs]), **counts, "df": df}
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (speed, large, reach, reference)}
+    parts = {part.__name__: part for part in (speed, large, reach, reference, latent, lfhtc, factors)}
     RESULTS.mkdir(parents=True, exist_ok=True)
     for name in sys.argv[1:] or parts:
         table = pd.DataFrame(parts[name]())

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #4c279d88
+# %% ../../nbs/16_path_model/04_path_model.ipynb #21e67d8b
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -14,6 +14,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from ..display import listed
 from .constraints.implied import Constraints
 from .constraints.independences import Independences
 from .diagram.diagram import Diagram, NamedEdge, Node, make_diagram, project, summed_edges
@@ -31,30 +32,9 @@ if TYPE_CHECKING:
     from imp_nb.sem.fit.result import Fit
     from imp_nb.sem.groups import GroupFit
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #a56f4ae2
-class PathModel:
-    """A linear structural model, given by its path diagram. Feedback loops are allowed.
-
-    Parameters
-    ----------
-    directed : iterable of (tail, head)
-        The direct effects.
-    bidirected : iterable of pairs
-        The variables whose errors may be correlated. Nothing is added to these.
-    nodes : iterable, optional
-        Every variable, in order. By default, those that the edges mention.
-    latent : iterable
-        Variables that are not observed. They are projected out.
-    fixed : dict, optional
-        Stated values, by (tail, head), or by (a, "~~", b) for an error variance or covariance.
-    labels : dict, optional
-        Names for parameters, keyed likewise. Parameters with the same label are equal.
-
-    Attributes
-    ----------
-    source, diagram : Diagram
-        As given, and with the latent variables projected out.
-    """
+# %% ../../nbs/16_path_model/04_path_model.ipynb #7dc3d17f
+class _Graph:
+    """Holds a diagram, and shows its parts."""
 
     def __init__(
         self,
@@ -73,9 +53,56 @@ class PathModel:
         self._found: dict[tuple, Identification] = {}
         self._constraints: Constraints | None = None
 
+    @cached_property
+    def table(self) -> ParameterTable:
+        """Every parameter in one numbered list, with lavaan's defaults."""
+        return ParameterTable(self.source)
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The observed variables."""
+        return list(self.source.observed)
+
+    @property
+    def directed(self) -> list[NamedEdge]:
+        """The (tail, head) pairs, loadings too. One through dagitty's latent variables is the sum of those paths."""
+        return list(self.diagram.directed)
+
+    @property
+    def bidirected(self) -> list[NamedEdge]:
+        """The pairs whose errors may be correlated."""
+        return list(self.diagram.bidirected)
+
+    @property
+    def latent(self) -> list[Node]:
+        """The variables that are not observed."""
+        return list(self.source.latent)
+
+    @property
+    def added_covariances(self) -> list[NamedEdge]:
+        """The bidirected edges that lavaan's conventions added to the text."""
+        return list(self.diagram.added)
+
+    @property
+    def uncorrelated_exogenous(self) -> list[NamedEdge]:
+        """The pairs of variables without parents that the model takes to be uncorrelated."""
+        graph, names = self.diagram.graph, self.diagram.nodes
+        pairs = combinations([node for node in range(graph.size) if not graph.parents[node]], 2)
+        return [(names[one], names[other]) for one, other in pairs if not graph.siblings[one] >> other & 1]
+
+# %% ../../nbs/16_path_model/04_path_model.ipynb #a69b41f9
+class _Readers(_Graph):
+    """The ways in."""
+
     @classmethod
     def from_diagram(cls, diagram: Diagram) -> Self:
-        """The model of a `diagram` that has already been checked."""
+        """The model of a `diagram` that has already been checked.
+
+        Returns
+        -------
+        PathModel
+            Its `source` is that diagram.
+        """
         model = cls.__new__(cls)
         model._hold(diagram)
         return model
@@ -103,10 +130,20 @@ class PathModel:
 
     @classmethod
     def from_dagitty(cls, text: str) -> Self:
-        """Read dagitty `text`. Nothing is added to what is drawn."""
+        """Read dagitty `text`. Nothing is added to what is drawn.
+
+        Returns
+        -------
+        PathModel
+            With its latent variables, marks and positions.
+        """
         from imp_nb.sem.diagram.dagitty import read_dagitty
 
         return cls.from_diagram(read_dagitty(text))
+
+# %% ../../nbs/16_path_model/04_path_model.ipynb #b488e6fa
+class _Files(_Readers):
+    """The ways in from files and other libraries."""
 
     @classmethod
     def read(cls, file: Any, encoding: str = "utf-8-sig") -> Self:
@@ -117,6 +154,11 @@ class PathModel:
         file : path or open text file
             It is lavaan if it has a ``~`` outside quotes and comments, and otherwise dagitty.
         encoding : str
+
+        Returns
+        -------
+        PathModel
+            As from `from_lavaan` or `from_dagitty`.
         """
         if not isinstance(file, str | PathLike) and not hasattr(file, "read"):
             raise ValueError(f"`file` must be a path or an open text file, not {type(file).__name__}.")
@@ -145,6 +187,11 @@ class PathModel:
             An edge whose attribute ``bidirected`` is true is bidirected; a node whose ``latent`` is true is latent.
         bidirected : networkx.Graph or iterable of pairs
             Further bidirected edges.
+
+        Returns
+        -------
+        PathModel
+            On the graph's nodes, in their order.
         """
         if not hasattr(graph, "is_directed") or not graph.is_directed():
             raise ValueError("`graph` must be a networkx DiGraph. Give undirected edges as `bidirected`.")
@@ -157,75 +204,17 @@ class PathModel:
             latent=[node for node, latent in graph.nodes(data="latent") if latent],
         )
 
-    def to_lavaan(self, *, backticks: bool = False) -> str:
-        """Write the model in lavaan's syntax.
-
-        Parameters
-        ----------
-        backticks : bool
-            Quote the names that lavaan cannot read, in place of refusing them. Only `from_lavaan` reads such text.
-
-        Returns
-        -------
-        str
-            With lavaan's defaults switched off where the model lacks them. A dagitty latent becomes covariances if
-            those say the same, and otherwise a factor.
-        """
-        from imp_nb.sem.diagram.lavaan_writer import write_lavaan
-
-        is_lossless = self.diagram is not self.source and self.identify("ghtc").fibre.is_lossless
-        return write_lavaan(self.diagram if is_lossless else self.source, backticks)
-
-    def to_dagitty(self) -> str:
-        """The model as dagitty text. Fixed values and equal labels cannot be written so, and are refused."""
-        from imp_nb.sem.diagram.dagitty import write_dagitty
-
-        return write_dagitty(self.source)
-
-    @cached_property
-    def table(self) -> ParameterTable:
-        """Every parameter in one numbered list, with lavaan's defaults."""
-        return ParameterTable(self.source)
-
-    @property
-    def nodes(self) -> list[Node]:
-        """The observed variables."""
-        return list(self.source.observed)
-
-    @property
-    def directed(self) -> list[NamedEdge]:
-        """The (tail, head) pairs. One that passes through latent variables stands for the sum of those paths."""
-        return list(self.diagram.directed)
-
-    @property
-    def bidirected(self) -> list[NamedEdge]:
-        """The pairs whose errors may be correlated."""
-        return list(self.diagram.bidirected)
-
-    @property
-    def latent(self) -> list[Node]:
-        """The variables that were projected out."""
-        return list(self.source.latent)
-
-    @property
-    def added_covariances(self) -> list[NamedEdge]:
-        """The bidirected edges that lavaan's conventions added to the text."""
-        return list(self.diagram.added)
-
-    @property
-    def uncorrelated_exogenous(self) -> list[NamedEdge]:
-        """The pairs of variables without parents that the model takes to be uncorrelated."""
-        graph, names = self.diagram.graph, self.diagram.nodes
-        pairs = combinations([node for node in range(graph.size) if not graph.parents[node]], 2)
-        return [(names[one], names[other]) for one, other in pairs if not graph.siblings[one] >> other & 1]
+# %% ../../nbs/16_path_model/04_path_model.ipynb #61edce51
+class _Questions(_Files):
+    """What the diagram determines and implies."""
 
     @property
     def degrees_of_freedom(self) -> int:
-        """The number of independent equations that the model puts on the covariances, identified or not."""
+        """The number of independent equations that the model puts on the moments, identified or not."""
         return (next(iter(self._found.values()), None) or self.identify("ghtc")).degrees_of_freedom
 
     def identify(self, method: str = "auto", *, random_state: int = 0, max_steps: float = MAX_STEPS) -> Identification:
-        """Say which coefficients the covariance matrix determines, and why.
+        """Say which parameters the covariance matrix determines, and why.
 
         Parameters
         ----------
@@ -239,7 +228,8 @@ class PathModel:
         Returns
         -------
         Identification
-            With the disjoint sets `identified`, `ambiguous`, `unidentified` and `undecided`, and `reason(tail, head)`.
+            With the disjoint sets `identified`, `ambiguous`, `unidentified` and `undecided` of edges; and
+            `verdict(name)` and `reason(name)` for any parameter.
         """
         options = method, random_state, max_steps
         check_options(*options)
@@ -248,10 +238,20 @@ class PathModel:
         return self._found[options]
 
     def constraints(self) -> Constraints:
-        """The model's testable implications: a sequence of independent equations on the covariance matrix."""
+        """The model's testable implications: independent equations on the covariance matrix.
+
+        Returns
+        -------
+        Constraints
+            A sequence, with tetrads where factors imply them. Each has `evaluate(covariance)`.
+        """
         if self._constraints is None:
             self._constraints = Constraints(self.identify())
         return self._constraints
+
+# %% ../../nbs/16_path_model/04_path_model.ipynb #12a7cc79
+class _Effects(_Questions):
+    """Total effects, independences and the picture."""
 
     def effect(self, exposure: Node | None = None, outcome: Node | None = None, *, limit: int = LIMIT) -> TotalEffect:
         """Say whether the total effect of one variable on another is identified, and how to estimate it.
@@ -286,8 +286,37 @@ class PathModel:
         return Independences(self.source, limit)
 
     def overidentified(self) -> dict[NamedEdge, list[Reason]]:
-        """The coefficients that different sets of instruments identify, each with its distinct formulas."""
+        """The coefficients that different sets of instruments identify.
+
+        Returns
+        -------
+        dict
+            The distinct formulas, by edge.
+        """
         return self.identify().overidentified()
+
+    def plot(self, verdicts: bool = True, **options: Any) -> Any:
+        """Draw the diagram.
+
+        Parameters
+        ----------
+        verdicts : bool
+            Mark each edge by its verdict. If false, draw the diagram as given, latent variables included.
+        **options
+            `labels`, `positions`, `ax` and `legend` of `imp_nb.sem.plot.plot_diagram`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The drawing.
+        """
+        from imp_nb.sem.plot import plot_diagram
+
+        return self.identify().plot(**options) if verdicts else plot_diagram(self.source, **options)
+
+# %% ../../nbs/16_path_model/04_path_model.ipynb #268b13e0
+class _Fitting(_Effects):
+    """Estimates."""
 
     @cached_property
     def _prepared(self) -> "Prepared":
@@ -352,6 +381,10 @@ class PathModel:
 
         return fit_groups(self, data, environment, cov, nobs, method, se)
 
+# %% ../../nbs/16_path_model/04_path_model.ipynb #b627aa2b
+class _Advice(_Fitting):
+    """What would change a verdict; and the ways out."""
+
     def repairs(self, tail: Node, head: Node | None = None) -> "pd.DataFrame":
         """Each single assumption, new instrument or new indicator that would identify a parameter.
 
@@ -386,32 +419,77 @@ class PathModel:
 
         return assumptions(self.identify(), self.identify().locate(tail, head))
 
-    def plot(self, verdicts: bool = True, **options: Any) -> Any:
-        """Draw the diagram, and return the matplotlib Axes.
+    def to_lavaan(self, *, backticks: bool = False) -> str:
+        """Write the model in lavaan's syntax.
 
         Parameters
         ----------
-        verdicts : bool
-            Mark each edge by its verdict. If false, draw the diagram as given, latent variables included.
-        **options
-            `labels`, `positions`, `ax` and `legend` of `imp_nb.sem.plot.plot_diagram`.
-        """
-        from imp_nb.sem.plot import plot_diagram
+        backticks : bool
+            Quote the names that lavaan cannot read, in place of refusing them. Only `from_lavaan` reads such text.
 
-        return self.identify().plot(**options) if verdicts else plot_diagram(self.source, **options)
+        Returns
+        -------
+        str
+            With lavaan's defaults switched off where the model lacks them. A dagitty latent becomes covariances if
+            those say the same, and otherwise a factor.
+        """
+        from imp_nb.sem.diagram.lavaan_writer import write_lavaan
+
+        is_lossless = self.diagram is not self.source and self.identify("ghtc").fibre.is_lossless
+        return write_lavaan(self.diagram if is_lossless else self.source, backticks)
+
+    def to_dagitty(self) -> str:
+        """The model as dagitty text. Fixed values and equal labels cannot be written so, and are refused.
+
+        Returns
+        -------
+        str
+            With its latent variables, marks and positions.
+        """
+        from imp_nb.sem.diagram.dagitty import write_dagitty
+
+        return write_dagitty(self.source)
+
+# %% ../../nbs/16_path_model/04_path_model.ipynb #acc0f073
+class PathModel(_Advice):
+    """A linear structural model, given by its path diagram. Feedback loops are allowed.
+
+    Parameters
+    ----------
+    directed : iterable of (tail, head)
+        The direct effects.
+    bidirected : iterable of pairs
+        The variables whose errors may be correlated. Nothing is added to these.
+    nodes : iterable, optional
+        Every variable, in order. By default, those that the edges mention.
+    latent : iterable
+        Variables that are not observed. Alone they have no scale, as in dagitty. With `fixed` or `labels` they are
+        factors, as in lavaan: fix a loading or the variance of each.
+    fixed : dict, optional
+        Stated values, by (tail, head), or by (a, "~~", b) for an error variance or covariance.
+    labels : dict, optional
+        Names for parameters, keyed likewise. Parameters with the same label are equal.
+
+    Attributes
+    ----------
+    source, diagram : Diagram
+        As given, and with the latent variables projected out unless they are factors.
+    """
 
     def __repr__(self) -> str:
-        def listed(items: list[str]) -> str:
-            return ", ".join(items[:12]) + f" and {len(items) - 12:,} more" * (len(items) > 12)
-
+        diagram, loadings = self.diagram, set(self.diagram.loadings)
         parts = {
-            "directed": [f"{tail} → {head}" for tail, head in self.directed],
+            "loadings": [f"{factor} → {indicator}" for factor, indicator in diagram.loadings],
+            "directed": [f"{tail} → {head}" for tail, head in self.directed if (tail, head) not in loadings],
             "bidirected": [f"{one} ↔ {other}" for one, other in self.bidirected],
             "added as lavaan does": [f"{one} ↔ {other}" for one, other in self.added_covariances],
             "exogenous and taken as uncorrelated": [f"{one} & {other}" for one, other in self.uncorrelated_exogenous],
-            "fixed": [f"{parameter} = {value:g}" for parameter, value in self.diagram.fixed.items()],
-            "latent, projected out": list(map(str, self.latent)),
-            "sums of paths through latent variables": [f"{t} → {h}" for t, h in summed_edges(self.source)],
+            "fixed": [f"{diagram.name(parameter)} = {value:g}" for parameter, value in diagram.fixed.items()],
+            "constrained": [f"{formula} = 0" for formula in diagram.equalities],
+            f"stated for each of {diagram.group_count} groups": list(map(diagram.name, diagram.by_group)),
         }
-        lines = [f"  {title}: {listed(items)}" for title, items in parts.items() if items]
+        if not diagram.factors:
+            parts["latent, projected out"] = list(map(str, self.latent))
+            parts["sums of paths through latent variables"] = [f"{t} → {h}" for t, h in summed_edges(self.source)]
+        lines = [f"  {title}: {listed(items, 12)}" for title, items in parts.items() if items]
         return "\n".join([f"PathModel on {len(self.nodes):,} variable{'s' * (len(self.nodes) > 1)}", *lines])

@@ -1,6 +1,7 @@
 """Verdicts on models with latent variables, against published results, numerical Jacobians and exact covariances."""
 
 import pickle
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import flint
@@ -30,13 +31,13 @@ AMBIGUOUS = "f1 =~ x1 + x2; f2 =~ x3 + x4 + x5 + x2; f3 =~ x6 + x2 + x1; f3 ~ f2
 
 
 def test_one_factor_dags(shared):
-    """One in twenty; benchmarks/identification.py runs them all."""
-    for graph in latent_corpus(shared, "one-factor-dags")[::20]:
+    """One in forty; benchmarks/identification.py runs them all."""
+    for graph in latent_corpus(shared, "one-factor-dags")[::40]:
         assert worst(one_factor_dag(graph).identify()) == graph["verdict"], graph
 
 
 def test_factor_graphs(shared):
-    for graph in latent_corpus(shared, "factor-graphs")[::3]:
+    for graph in latent_corpus(shared, "factor-graphs"):
         found = factor_graph(graph).identify()
         assert not found.undecided and (worst(found) == "identified") == graph["identified"], graph
 
@@ -77,7 +78,9 @@ def test_unidentified_parameters_are_those_that_a_numerical_jacobian_moves():
 
 def test_identified_parameters_are_recovered_from_an_exact_covariance():
     by_steps = by_search = 0
-    for model, rng in fresh_models(1, 60):
+    bifactor = "g =~ a + b + c + d + e + h + i + j + k; s =~ a + b + c; t =~ d + e + h; u =~ i + j + k"
+    hard = [(lavaan(bifactor, std_lv=own, orthogonal=True), np.random.default_rng(0)) for own in (False, True)]
+    for model, rng in [*fresh_models(1, 60), *hard]:
         truth, known, table = Parametrisation(model, rng), model.identify(max_steps=1e8).parameters, model.table
         values = table.values(truth.start[[truth.place(table, column) for column in range(table.free_count)]])
         start, [fitted, *_] = known.start([truth.covariance]), best_fits(known.all_steps, truth.covariance)
@@ -139,6 +142,22 @@ def test_the_errors_of_observed_variables_have_verdicts():
     found = PathModel.from_dagitty("z -> x -> y  x <-> y  u -> v  u <-> v  a -> b -> c -> a").identify()
     verdicts = [found.verdict(name) for name in ["y ~~ x", "u ~~ u", "u ~~ v", "a ~~ a", "b ~ a"]]
     assert verdicts == ["identified", "identified", "unidentified", "ambiguous", "ambiguous"]
+
+
+def test_the_equations_in_a_reason_are_right_as_written():
+    checked = 0
+    for model, rng in fresh_models(3, 30):
+        truth, found, table = Parametrisation(model, rng), model.identify(max_steps=1e8), model.table
+        values = table.values(truth.start[[truth.place(table, column) for column in range(table.free_count)]])
+        names = dict(zip(model.nodes, np.linalg.cholesky(truth.covariance), strict=True)) | {"cov": np.dot}
+        names |= {f"{tail}_{head}": value for (tail, head), value in zip(model.directed, values, strict=False)}
+        for edge in found.identified if not found.parameters.coordinates.markers else ():
+            for line in found.reason(edge).text.splitlines():
+                if line.startswith("    ") and "β" not in line:
+                    formula = re.sub(r"λ\[(\w+)→(\w+)\]", r"\1_\2", line).translate(str.maketrans("=−·", "--*"))
+                    assert eval(formula.strip(), names) == pytest.approx(0, abs=1e-8), line
+                    checked += 1
+    assert checked > 50
 
 
 def test_a_dagitty_latent_has_no_scale():
