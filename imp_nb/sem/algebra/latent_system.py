@@ -197,7 +197,7 @@ def _take_definitions(equations: list[Polynomial], kept: Collection[int]) -> dic
             equations.remove(equation)
     return rules
 
-# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #034c4e5f
+# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #d9657631
 class LatentSystem(_Moments):
     """The equations of `block` for the columns `unknown` of `coordinates`; all others keep their values."""
 
@@ -241,6 +241,10 @@ class LatentSystem(_Moments):
         kept = products.union(*map(variables, list(expressions.values())[len(functions) :]))
         rules = _take_definitions(equations, kept)
         expressions |= {number: _reduced(substitute(own, rules)) for number, own in enumerate(functions)}
-        with closing(Recorder(budget)) as recorder:
-            solved = Elimination(equations, expressions, range(len(functions)), recorder, loops)
-            return [solved.is_constant(number) for number in range(len(functions))]
+        # A part that looks easy can swallow a large budget where the whole system is quick, so small budgets go first.
+        for share in (1 / 200, 1 / 20, 1):
+            with closing(Recorder(budget * share)) as recorder:
+                solved = Elimination(equations, dict(expressions), range(len(functions)), recorder, loops)
+                if None not in (unique := [solved.is_constant(number) for number in range(len(functions))]):
+                    break
+        return unique
