@@ -204,8 +204,8 @@ class _Files(_Readers):
             latent=[node for node, latent in graph.nodes(data="latent") if latent],
         )
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #61edce51
-class _Questions(_Files):
+# %% ../../nbs/16_path_model/04_path_model.ipynb #07b0e86d
+class _Identifying(_Files):
     """What the diagram determines and implies."""
 
     @property
@@ -249,8 +249,8 @@ class _Questions(_Files):
             self._constraints = Constraints(self.identify())
         return self._constraints
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #12a7cc79
-class _Effects(_Questions):
+# %% ../../nbs/16_path_model/04_path_model.ipynb #b1999c6a
+class _Tracing(_Identifying):
     """Total effects, independences and the picture."""
 
     def effect(self, exposure: Node | None = None, outcome: Node | None = None, *, limit: int = LIMIT) -> TotalEffect:
@@ -314,8 +314,8 @@ class _Effects(_Questions):
 
         return self.identify().plot(**options) if verdicts else plot_diagram(self.source, **options)
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #268b13e0
-class _Fitting(_Effects):
+# %% ../../nbs/16_path_model/04_path_model.ipynb #daa430e5
+class _Fitting(_Tracing):
     """Estimates."""
 
     @cached_property
@@ -381,8 +381,8 @@ class _Fitting(_Effects):
 
         return fit_groups(self, data, environment, cov, nobs, method, se)
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #b627aa2b
-class _Advice(_Fitting):
+# %% ../../nbs/16_path_model/04_path_model.ipynb #12c11926
+class _Repairing(_Fitting):
     """What would change a verdict; and the ways out."""
 
     def repairs(self, tail: Node, head: Node | None = None) -> "pd.DataFrame":
@@ -450,8 +450,8 @@ class _Advice(_Fitting):
 
         return write_dagitty(self.source)
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #acc0f073
-class PathModel(_Advice):
+# %% ../../nbs/16_path_model/04_path_model.ipynb #da19771b
+class PathModel(_Repairing):
     """A linear structural model, given by its path diagram. Feedback loops are allowed.
 
     Parameters

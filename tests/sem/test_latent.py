@@ -194,6 +194,22 @@ def test_known_cases(text, name, verdict):
     assert found.verdict(name) == found.reason(name).verdict == verdict
 
 
+@pytest.mark.parametrize(
+    "formula, verdict",
+    [
+        ("b*v", "identified"),
+        ("-v/b^-1 - 2", "identified"),
+        ("v + e", "identified"),
+        ("b^2*v", "unidentified"),
+        ("sqrt(b*v)", "identified"),
+        ("exp(b)", "undecided"),
+        ("b/(v - v)", "undecided"),
+    ],
+)
+def test_defined_quantities(formula, verdict):
+    assert lavaan(f"f =~ x + b*y; f ~~ v*f; x ~~ e*x; q := {formula}").identify().verdict("q") == verdict
+
+
 def test_equal_paths_between_factors_with_free_signs():
     text = "f =~ a1 + a2 + a3; g =~ b1 + b2 + b3; h =~ c1 + c2 + c3; g ~ k*f; h ~ k*g"
     assert set(lavaan(text, std_lv=True).identify().parameters.verdicts) == {"identified"}
@@ -238,6 +254,13 @@ def test_repairs_of_a_factor_with_two_indicators():
     assert "marker" in set(lavaan("f =~ NA*a + b + c").repairs("f ~~ f").kind)
     assert "two indicators" in set(lavaan("f =~ a; a ~~ a").repairs("f ~~ f").kind)
     assert "the errors of a and b are uncorrelated" in set(lavaan("f =~ a + b + c").assumptions("f ~~ f").assumption)
+
+
+def test_large_factor_models_are_decided_but_their_assumptions_refused():
+    model = lavaan("\n".join(f"f{i} =~ " + " + ".join(f"x{i}_{j}" for j in range(5)) for i in range(20)))
+    assert set(model.identify().parameters.verdicts) == {"identified"} and model.degrees_of_freedom == 4660
+    with pytest.raises(ValueError, match="limit with factors"):
+        model.assumptions("f0 ~~ f1")
 
 
 def test_a_criterion_alone_leaves_the_rest_undecided():

@@ -288,7 +288,7 @@ class _Minors(_Steps):
                 if minor := self._minor(one, other, nodes) or self._minor(one, other, nodes[::-1]):
                     yield MinorStep(self.group, *minor, *unknown)
 
-# %% ../../../nbs/11_algebra/10_indicators.ipynb #8adbad8f
+# %% ../../../nbs/11_algebra/10_indicators.ipynb #c6a3eec5
 class LinearSteps:
     """Every linear step for the table of `coordinates`, starting from the columns that are `known` already.
 
@@ -315,6 +315,13 @@ class LinearSteps:
             for step in (step for group in self.groups if is_stuck for step in group.minor_steps()):
                 self.steps.append(step)
                 self.known.add(step.column)
+
+    def error_rows(self, step: ErrorStep) -> list[int]:
+        """The error variances, covariances or intercepts, other than zeros, that the moment of `step` depends on."""
+        group = self.groups[step.group]
+        mixtures = [side and side.expand(group.values, _invert, True) for side in (step.left, step.right)]
+        terms = combine((factor, {row: 1}) for factor, row in group.error_terms(*mixtures))  # type: ignore[arg-type]
+        return [row for row in terms if group.values[row]]
 
     def _learn_edges(self, group: _Steps) -> None:
         count = -1

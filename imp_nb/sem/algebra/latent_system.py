@@ -16,7 +16,7 @@ from .point import PRIME
 from .polynomials import Polynomial, Recorder, substitute, sum_of_products, variables
 from .scales import Coordinates
 
-# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #c0687076
+# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #db5dd806
 _Mixture = dict[int, Polynomial]  # the weight of each observed variable j, and at ~k that of the error k
 _ONE: Polynomial = {(): 1}
 
@@ -73,6 +73,11 @@ class _Quadratics:
             (self.affine(one), self.affine(other)) if variables(one) and variables(other) else (one, other)
             for one, other in pairs
         )
+
+    def inverse(self, polynomial: Polynomial) -> Polynomial:
+        """A variable that equals one over `polynomial`."""
+        self.equate(self.product([(inverse := self.new(), polynomial)]), _ONE)
+        return inverse
 
     def mix(self, terms: Iterable[tuple[Polynomial, _Mixture]]) -> _Mixture:
         """The sum of factor × mixture over `terms`."""
@@ -137,8 +142,8 @@ class _Residuals(_Quadratics):
                         self.equate(forms[own][key], solved.get(key, {}))
         return [self._equation(group, node, forms) for node in members(block & ~node_set(markers.values()))]
 
-# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #16691829
-class _Moments(_Residuals):
+# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #36276a35
+class _BlockEquations(_Residuals):
     """The equations of `block` in every group."""
 
     def __init__(self, coordinates: Coordinates, unknown: Sequence[int], block: NodeSet) -> None:
@@ -197,8 +202,8 @@ def _take_definitions(equations: list[Polynomial], kept: Collection[int]) -> dic
             equations.remove(equation)
     return rules
 
-# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #d9657631
-class LatentSystem(_Moments):
+# %% ../../../nbs/11_algebra/12_latent_equations.ipynb #c8382ba6
+class LatentSystem(_BlockEquations):
     """The equations of `block` for the columns `unknown` of `coordinates`; all others keep their values."""
 
     def unscaled(self, polynomial: Polynomial, powers: dict[int, int], squared: bool) -> Polynomial:
@@ -206,10 +211,8 @@ class LatentSystem(_Moments):
         polynomial = self.product([(polynomial, polynomial)]) if squared else polynomial
         for column, power in powers.items():
             if column in self.variable:
-                factor: Polynomial = {(self.variable[column],): 1}
-                if power > 0:
-                    factor, scale = self.new(), factor
-                    self.equate(self.product([(factor, scale)]), _ONE)
+                scale: Polynomial = {(self.variable[column],): 1}
+                factor = self.inverse(scale) if power > 0 else scale
                 for _ in range(abs(power) if squared else abs(power) // 2):
                     polynomial = self.product([(polynomial, factor)])
         return polynomial

@@ -72,10 +72,14 @@ def linked_groups(sets: Sequence[Collection[int]]) -> list[list[int]]:
             groups[part_of[next(iter(own))]].append(position)
     return groups
 
-# %% ../../../nbs/11_algebra/06_polynomials.ipynb #4f5688c8
+# %% ../../../nbs/11_algebra/06_polynomials.ipynb #719251b5
 STEPS_PER_TERM = 2_000  # handling one term in Python takes as long as this many of flint's multiplications
 _STEPS_BEFORE_PROGRESS = 6_000_000_000
-_BAR: dict[str, Any] = {"leave": False, "bar_format": "{l_bar}{bar}| {elapsed}"}
+_BAR: dict[str, Any] = {
+    "desc": "Solving the model's equations, budget used",
+    "leave": False,
+    "bar_format": "{l_bar}{bar}| {elapsed}",
+}
 
 
 class OutOfSteps(Exception):
@@ -104,7 +108,9 @@ class Recorder:
         if self._bar is None and self._allowance - self.budget > _STEPS_BEFORE_PROGRESS:
             from tqdm import tqdm
 
-            self._bar = tqdm(desc="Solving the model's equations, budget used", total=self._allowance, **_BAR)
+            from imp_nb.parallel import is_watched
+
+            self._bar = tqdm(total=self._allowance, disable=not is_watched(), **_BAR)
         if self._bar is not None:
             self._bar.update(self._allowance - self.budget - self._bar.n)
 

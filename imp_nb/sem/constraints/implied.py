@@ -27,8 +27,8 @@ from ..identification.verdicts import Identification
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #d2c86554
-class _Listing:
+# %% ../../../nbs/13_constraints/03_implied.ipynb #05f000c2
+class _OnProjection:
     """Finds the constraints of a model whose edges have been `found`, as (kind, equation) pairs."""
 
     def __init__(self, found: Identification) -> None:
@@ -179,7 +179,7 @@ class _OfTetrads(Linearisation):
         self.residuals, places = np.unique(np.vstack([left, right]), axis=0, return_inverse=True)
         self.left, self.right = places.reshape(2, -1)
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #cb18365f
+# %% ../../../nbs/13_constraints/03_implied.ipynb #e892ba3a
 _ORIGINS = {
     "independence": "No trek joins {0} and {1}, so they are uncorrelated.",
     "errors": "{0} and {1} have identified edges and no bidirected edge, so their errors are uncorrelated.",
@@ -192,13 +192,13 @@ _ORIGINS = {
 }
 
 
-def _with_system(owner: "_Constraints", kind: str, equation: Equation) -> list[Equation]:
+def _with_system(owner: "_ConstraintValues", kind: str, equation: Equation) -> list[Equation]:
     """`equation`, and those that define its β's if it is a spare instrument's."""
     steps = {owner.derivation.step_of.get(symbol) for _, symbol in equation.right.terms}
     return [equation, *(own for step in steps if step and step.method == kind for own in step.equations)]
 
 
-def _equation_text(owner: "_Constraints", kind: str, equation: Equation) -> str:
+def _equation_text(owner: "_ConstraintValues", kind: str, equation: Equation) -> str:
     notation, equations = Notation(owner.derivation), _with_system(owner, kind, equation)
     first, *system = map(notation.equation, equations)
     text = first + (" whenever " + " and ".join(system) if system else "")
@@ -218,7 +218,7 @@ def _determined(kind: str, variables: list, latex: bool) -> str:
     words = "its value in the model that the free covariances give"
     return f"{cov(0, 1)} = " + ("0" if kind == "independence" else latex_name(words) if latex else words)
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #7a8bf82e
+# %% ../../../nbs/13_constraints/03_implied.ipynb #e31ad2ef
 class Constraint:
     """One equation that every covariance of the model obeys.
 
@@ -229,7 +229,7 @@ class Constraint:
 
     __slots__ = ("_owner", "_number", "kind", "equation")
 
-    def __init__(self, owner: "_Constraints", number: int, kind: str, equation: Any) -> None:
+    def __init__(self, owner: "_ConstraintValues", number: int, kind: str, equation: Any) -> None:
         self._owner, self._number, self.kind, self.equation = owner, number, kind, equation
 
     def _variables(self) -> list:
@@ -288,8 +288,8 @@ class Constraint:
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #77d054f4
-class _Constraints:
+# %% ../../../nbs/13_constraints/03_implied.ipynb #de1a539f
+class _ConstraintValues:
     """Finds the constraints of a model whose edges have been `found`, and their values."""
 
     def __init__(self, found: Identification) -> None:
@@ -299,7 +299,7 @@ class _Constraints:
         is_projected = source.is_plain and found.fibre.degrees_of_freedom == found.fibre.projection_degrees_of_freedom
         listed: Iterable[tuple[str, Any]]
         if is_projected or (source.is_plain and len(self.names) > MAX_OBSERVED):
-            listing = _Listing(found)
+            listing = _OnProjection(found)
             self.derivation, self.degrees_of_freedom = listing.derivation, found.fibre.degrees_of_freedom
             listed = list(islice(listing, self.degrees_of_freedom))
             self.writer = Writer(self.derivation, listing.innovations.component_of)
@@ -343,8 +343,8 @@ class _Constraints:
             self._latest = latest = self._linearised(matrix)
         return latest
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #ca47b74b
-class Constraints(_Constraints, Sequence[Constraint], Displayed):
+# %% ../../../nbs/13_constraints/03_implied.ipynb #19f05975
+class Constraints(_ConstraintValues, Sequence[Constraint], Displayed):
     """The independent equations that a model puts on the covariance matrix. `PathModel.constraints` makes them.
 
     Attributes

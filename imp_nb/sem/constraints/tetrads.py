@@ -51,7 +51,7 @@ def _free_pairs(known: ParameterVerdicts, pairs: list[tuple[int, int]]) -> list[
         gradients.append(combine((slope, known.coordinates.terms[row]) for row, slope in slopes.items() if slope))
     return [pairs[number] for number in row_space(gradients, range(len(known.coordinates.theta))).basis]
 
-# %% ../../../nbs/13_constraints/04_tetrads.ipynb #8316369d
+# %% ../../../nbs/13_constraints/04_tetrads.ipynb #0717e274
 class LatentConstraints:
     """The constraints of the model that is `known`, which has one group and no means.
 
@@ -76,6 +76,7 @@ class LatentConstraints:
         self.free: list[tuple[int, int]] = []
         if len(self.items) < known.degrees_of_freedom:
             rest = [pair for pair, item in found.items() if not item]
+            rest.sort(key=lambda pair: pair[0] != pair[1])  # leave the variances free, where there is a choice
             self.free = _free_pairs(known, rest)
             self.items += [Determined("implied", *pair) for pair in sorted(set(rest) - set(self.free))]
 

@@ -75,8 +75,8 @@ def _words(argument: str, given: Iterable[str] | str) -> list[str]:
         raise ValueError(f"`{argument}` must be a list of strings, not {given!r:.60}.")
     return words
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #54af27cb
-class _Rows:
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #45b0a265
+class _TableRows:
     """The rows of `diagram` in each of `groups`, and the values that the model or its defaults fix."""
 
     def __init__(self, diagram: Diagram, groups: int, equal: list[str], means: bool, growth: bool) -> None:
@@ -155,7 +155,7 @@ class _Rows:
 def _squeezed(name: str) -> str:
     return re.sub(r"\s*(=?~+)\s*", r"\1", name.strip())
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #663fa5c9
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #57b39799
 _Combination = dict[int, Fraction]  # a weight for each class of rows, and at -1 the constant
 
 
@@ -201,7 +201,7 @@ def _solve(diagram: Diagram, labelled: dict[str, int], fixed: dict[int, float]) 
 
 
 def _ties(
-    table: _Rows, labelled: dict[str, int], equal: Collection[str], partial: Collection[str]
+    table: _TableRows, labelled: dict[str, int], equal: Collection[str], partial: Collection[str]
 ) -> list[tuple[int, int]]:
     """Pairs of rows that a label or `equal` makes the same. A label of its own exempts a row from `equal`."""
     rows, size, hidden = table.rows, table.rows_per_group, table.diagram.hidden
@@ -214,8 +214,8 @@ def _ties(
             ties.append((first, number))
     return ties
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #7951a1e0
-class ParameterTable(_Rows):
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #5d4d6fa2
+class ParameterTable(_TableRows):
     """The numbered parameters of `diagram`, as functions of its free parameters θ.
 
     Parameters
@@ -300,7 +300,7 @@ class ParameterTable(_Rows):
         total = np.linalg.inv(np.eye(self.size) - coefficients)[:, self.observed]
         return total.T @ errors @ total, intercepts @ total
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #2a053998
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #35fd251d
 def _check_groups(diagram: Diagram, groups: int | None, equal: Iterable[str]) -> list[str]:
     """The words of `equal`, once they and the number of `groups` are known to suit `diagram`."""
     if groups and diagram.by_group and groups != diagram.group_count:
@@ -314,7 +314,7 @@ def _check_groups(diagram: Diagram, groups: int | None, equal: Iterable[str]) ->
     return words
 
 
-def _agreed(table: _Rows, row: int, value: float, earlier: float) -> float:
+def _agreed(table: _TableRows, row: int, value: float, earlier: float) -> float:
     """The `value` of `row`, if it is the `earlier` value of the rows that it is tied to and a possible one."""
     if value != earlier:
         raise ValueError(

@@ -23,7 +23,7 @@ from ..algebra.tangents import Tangents, separate_blocks
 from ..diagram.diagram import Node
 from ..diagram.table import ParameterTable
 
-# %% ../../../nbs/12_identification/08_parameters.ipynb #3108984b
+# %% ../../../nbs/12_identification/08_parameters.ipynb #5e812acf
 MAX_STEPS = 50_000_000_000  # about twenty seconds of elimination
 _WORDS = {True: "identified", False: "ambiguous", None: "undecided"}
 _Question = tuple[
@@ -64,7 +64,7 @@ class _Stages:
     def _block_of(self) -> dict[int, NodeSet]:
         return {node: block for block in separate_blocks(self.table) for node in members(block)}
 
-    def _decide(self, questions: Sequence[_Question]) -> list[str]:
+    def decide(self, questions: Sequence[_Question]) -> list[str]:
         """The verdicts on functions that have finitely many solutions."""
         verdicts, asked = ["identified"] * len(questions), defaultdict(list)
         for number, (rows, _) in enumerate(questions):
@@ -86,7 +86,7 @@ class _Stages:
                 verdicts[number] = _WORDS[unique]
         return verdicts
 
-# %% ../../../nbs/12_identification/08_parameters.ipynb #8a0d011c
+# %% ../../../nbs/12_identification/08_parameters.ipynb #1a311891
 class _Functions(_Stages):
     """Effects, the moves that the data cannot see, and numbers."""
 
@@ -99,7 +99,7 @@ class _Functions(_Stages):
                 verdicts[number] = "identified"
             elif self.is_constant(self.point.walk_sum(cause, effect, walks)[1]):
                 questions[number] = self._walk_question(cause, effect, walks, group)
-        for number, verdict in zip(questions, self._decide(list(questions.values())), strict=True):
+        for number, verdict in zip(questions, self.decide(list(questions.values())), strict=True):
             verdicts[number] = verdict
         return verdicts
 
@@ -147,7 +147,7 @@ class _Functions(_Stages):
         """A value for each row from each group's observed moments; NaN where no linear step gives one."""
         return run_steps(self.all_steps, covariances, means)
 
-# %% ../../../nbs/12_identification/08_parameters.ipynb #6af7b827
+# %% ../../../nbs/12_identification/08_parameters.ipynb #19fd436a
 class ParameterVerdicts(_Functions):
     """What the covariances, and the means if it has them, determine about each row of `table`.
 
@@ -194,7 +194,7 @@ class ParameterVerdicts(_Functions):
                     finite.append(row)
                 else:
                     self._verdicts[row] = "unidentified"
-        for row, verdict in zip(finite, self._decide(list(map(self._question, finite))), strict=True):
+        for row, verdict in zip(finite, self.decide(list(map(self._question, finite))), strict=True):
             self._verdicts[row] = verdict
             if (
                 verdict == "identified"

@@ -14,8 +14,8 @@ from ..algebra.indicators import EdgeStep, ErrorStep, Measure, MinorStep
 from ..formulas import Reason, latex_name, stacked
 from .parameters import ParameterVerdicts
 
-# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #cfc9d7f3
-class _Equations:
+# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #5a0b2a93
+class _StepNotation:
     """Writes the steps behind `known`, as `latex` or as plain text."""
 
     def __init__(self, known: ParameterVerdicts, latex: bool = False) -> None:
@@ -75,7 +75,7 @@ class _Equations:
             return [rf"\operatorname{{E}}({left})" if self.latex else f"mean({left})"]
         return [self.covariance(left, self.measure(step.right))]
 
-# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #03bfc204
+# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #9a137a31
 def row_title(known: ParameterVerdicts, row: int) -> str:
     """The lavaan name of `row`, with its group if there are several."""
     table = known.table
@@ -92,7 +92,7 @@ def _observed(measure: Measure) -> int:
 
 def _by_instruments(known: ParameterVerdicts, step: EdgeStep) -> tuple[str, list[str]]:
     """A few words on `step`, and the sentences that go before its equations."""
-    names, plain = known.table.diagram.nodes, _Equations(known)
+    names, plain = known.table.diagram.nodes, _StepNotation(known)
     proxies = [own for own in (*(proxy for _, proxy in step.causes), step.outcome) if own.loading is not None]
     standing = [f"{plain.measure(proxy)} stands in for {names[proxy.node]}" for proxy in proxies]
     instruments = listed(map(plain.measure, step.instruments))
@@ -112,7 +112,7 @@ def _from_step(
     known: ParameterVerdicts, row: int, step: EdgeStep | ErrorStep | MinorStep
 ) -> tuple[str, list[str], str]:
     """A few words, the lines and the LaTeX that say how `step` gives `row`."""
-    plain, latex = _Equations(known), _Equations(known, latex=True)
+    plain, latex = _StepNotation(known), _StepNotation(known, latex=True)
     if isinstance(step, EdgeStep):
         brief, lines = _by_instruments(known, step)
         lines, formulas = lines + ["    " + line for line in plain.edges(step)], latex.edges(step)
@@ -122,7 +122,15 @@ def _from_step(
         lines = [f"Less their errors' share, the covariances of {rows} with {others} have determinant 0."]
     else:
         [moment], formulas = plain.errors(step), latex.errors(step)
-        brief, lines = f"from {moment}", [f"It is the only parameter in {moment} that earlier steps leave unknown."]
+        others = _titles(
+            known, (own for own in known.all_steps.error_rows(step) if step.column not in known.coordinates.terms[own])
+        )
+        brief = f"from {moment}" + f", given {others}" * bool(others)
+        lines = [f"It follows from {moment}, once the coefficients{f' and {others}' * bool(others)} are known."]
+    columns = [column for own, _ in getattr(step, "causes", ()) for column in known.coordinates.terms[own]]
+    if len(set(columns)) < len(columns):
+        brief += ", with the model's ties"
+        lines.append("The model's equal labels and constraints supply the other equations.")
     if step.group != known.table.rows[row].group:
         lines.append(f"That is in group {step.group + 1}, where it has the same value.")
     markers = [known.table.free_rows[column] for column in sorted(known.coordinates.markers)]

@@ -220,7 +220,10 @@ def repairs(found: Identification, place: NamedEdge | int) -> pd.DataFrame:
     ]
     return pd.DataFrame(rows, columns=["kind", "first", "second", "assumption", "df"], dtype=object).astype({"df": int})
 
-# %% ../../../nbs/12_identification/07_repairs.ipynb #75821fcb
+# %% ../../../nbs/12_identification/07_repairs.ipynb #29aa1996
+_MOST_CHANGES = 3_000  # about 45 variables; each change to a factor model is decided afresh
+
+
 def _kept_apart(found: Identification, edge: NamedEdge) -> set[tuple[NodeSet, NodeSet]]:
     """Pairs of sets of errors. The formula for `edge` holds for as long as no new trek joins the two sets of a pair."""
     graph, everything = found.source.graph, (1 << len(found.source.nodes)) - 1
@@ -264,7 +267,13 @@ def assumptions(found: Identification, place: NamedEdge | int) -> pd.DataFrame:
     diagram, (edge, parameter, name, own) = found.source, _target(found, place)
     if own != "identified":
         raise ValueError(f"{name} is {own}. repairs() says what would identify it.")
-    tried = _verdicts(list(_missing_edges(found, edge, parameter.left)), partial(_verdict_after, diagram, edge, True))
+    changes = list(_missing_edges(found, edge, parameter.left))
+    if not diagram.is_plain and len(changes) > _MOST_CHANGES:
+        raise ValueError(
+            f"There are {len(changes):,} missing edges to try, and the limit with factors is {_MOST_CHANGES:,}. "
+            "Ask about a part of the model, or read identify().reason(), which names the instruments."
+        )
+    tried = _verdicts(changes, partial(_verdict_after, diagram, edge, True))
     rows = [
         (*change, str(change), verdict, _freedom(change.undone(diagram)) < found.degrees_of_freedom)
         for change, verdict in tried

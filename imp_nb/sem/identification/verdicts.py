@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'check_options', 'Identification']
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #c74443d5
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #278d7945
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
@@ -25,6 +25,7 @@ from ..decomposition import Innovations, apply_decomposition
 from ..diagram.diagram import Diagram, NamedEdge, Node
 from ..diagram.table import ParameterTable
 from ..formulas import Reason, Writer, alternative_steps
+from .definitions import defined_verdict
 from .parameters import MAX_STEPS, ParameterVerdicts
 from .reasons import explain, row_title
 from .total_effect import TotalEffect, marked_effects
@@ -192,8 +193,8 @@ class _Verdicts(_Projection):
         is_projected = self.source.is_plain and self.source.latent
         return list(self.point.sums[self._symbol[edge]][1]) if is_projected else self._rows_of(edge)
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #fa2d0459
-class _Numbers(_Verdicts):
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #474bdb67
+class _Solving(_Verdicts):
     """Runs the steps behind the verdicts on a covariance matrix."""
 
     @property
@@ -253,8 +254,8 @@ class _Numbers(_Verdicts):
             solutions.append(dict(zip(self.verdicts, map(complex, values), strict=False)))
         return sorted(solutions, key=lambda own: sum(abs(own[edge]) ** 2 for edge in self.ambiguous))
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #98137672
-class _Reasons(_Numbers):
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #e1076674
+class _Reasons(_Solving):
     """Says why."""
 
     @cached_property
@@ -333,7 +334,7 @@ _SOLUTIONS = {
     "undecided": "finitely many values, which the budget did not suffice to count",
 }
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #5ba22985
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #92859d76
 class _Queries(_Reasons):
     """Questions about one parameter."""
 
@@ -343,7 +344,7 @@ class _Queries(_Reasons):
         Parameters
         ----------
         name : str or (tail, head)
-            As lavaan writes it, such as "f =~ x2" or "f1 ~~ f2"; or its label.
+            As lavaan writes it, such as "f =~ x2" or "f1 ~~ f2"; its label; or a name that ``:=`` defines.
         group : int
             Counting from 0, for a model with ``c(…)`` modifiers.
 
@@ -352,6 +353,8 @@ class _Queries(_Reasons):
         str
             "identified", "ambiguous", "unidentified" or "undecided". A fixed parameter is identified.
         """
+        if isinstance(name, str) and name in self.source.definitions and self.method == "auto":
+            return defined_verdict(self.parameters, name)
         place = self.locate(name, group=group)
         return self._of_rows([place])[0] if isinstance(place, int) else self.verdicts[place]
 
@@ -370,7 +373,9 @@ class _Queries(_Reasons):
         Reason
             The instruments and formula, or the parameters that it trades off against.
         """
-        place = self.locate(tail, head, group)
+        return self._reason_at(self.locate(tail, head, group))
+
+    def _reason_at(self, place: NamedEdge | int) -> Reason:
         return self._row_reason(place) if isinstance(place, int) else self._edge_reason(place)
 
     def trade_offs(self, name: str | NamedEdge, group: int = 0) -> list[str]:
@@ -412,14 +417,17 @@ class _Queries(_Reasons):
                 found[names[tail], names[head]] = [self.writer.formula((names[tail], names[head]), s) for s in steps]
         return found
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #d74cf971
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #bfd2e2a2
 class _Estimates(_Queries):
     """Questions about the whole model."""
 
-    def _other_rows(self) -> list[int]:
-        """The free variances, covariances and intercepts of a model that is decided on its table."""
-        rows = enumerate(() if self.source.is_plain else self.table.rows)
-        return [n for n, row in rows if row.kind not in ("loading", "regression") and self.table.is_free[n]]
+    def _listed(self) -> dict[Any, tuple[str, str]]:
+        """The title and verdict of each edge; or, for a model that is decided on its table, each edge and free row."""
+        if self.source.is_plain:
+            return {edge: (f"{edge[0]} → {edge[1]}", verdict) for edge, verdict in self.verdicts.items()}
+        table = self.table
+        rows = [n for n, row in enumerate(table.rows) if table.is_free[n] or row.kind in ("loading", "regression")]
+        return {row: (row_title(self.parameters, row), own) for row, own in zip(rows, self._of_rows(rows), strict=True)}
 
     def _marked_effects(self) -> list[TotalEffect]:
         return marked_effects(self.source, lambda: self) if self.method == "auto" else []
@@ -485,7 +493,7 @@ class _Estimates(_Queries):
                 solutions.append({edge: values[edge].real for edge in decided})
         return solutions
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #1be32f0d
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #235dd0a0
 class Identification(_Estimates, Displayed):
     """What the covariance matrix determines about each parameter of a model. `PathModel.identify` makes one.
 
@@ -504,24 +512,19 @@ class Identification(_Estimates, Displayed):
         Returns
         -------
         DataFrame
-            For each edge its `tail`, `head`, `verdict`, `method`, `instruments` and the edges that it `relies_on`.
+            For each edge its `tail`, `head`, `verdict`, `method`, `instruments`, the edges that it `relies_on`, and the
+            `reason` in a few words, which also says what to adjust for.
             A model with factors also has a row for each other free parameter, and a column `parameter` of names.
         """
         import pandas as pd
 
-        others = self._other_rows()
-        self._of_rows(others)  # all at once, so that they share one elimination
-        reasons = [*map(self._edge_reason, self.verdicts), *map(self._row_reason, others)]
+        listed = self._listed()
         frame = pd.DataFrame(
-            [(*r.edge, r.verdict, r.method, r.instruments, r.relies_on) for r in reasons],
-            columns=["tail", "head", "verdict", "method", "instruments", "relies_on"],
+            [(*r.edge, r.verdict, r.method, r.instruments, r.relies_on, r.brief) for r in map(self._reason_at, listed)],
+            columns=["tail", "head", "verdict", "method", "instruments", "relies_on", "reason"],
         )
         if not self.source.is_plain:
-            frame.insert(
-                0,
-                "parameter",
-                self.table.names[: len(self.verdicts)] + [row_title(self.parameters, row) for row in others],
-            )
+            frame.insert(0, "parameter", [title for title, _ in listed.values()])
         return frame
 
     def plot(self, **options: Any) -> Any:
@@ -547,18 +550,13 @@ class Identification(_Estimates, Displayed):
         """
         import pandas as pd
 
-        is_plain, others = self.source.is_plain, self._other_rows()
-        verdicts: dict[Any, str] = self.verdicts | dict(zip(others, self._of_rows(others), strict=True))
-        names = (
-            [f"{tail} → {head}" for tail, head in self.verdicts] if is_plain else self.table.names[: len(self.verdicts)]
-        )
-        titles = dict(zip(verdicts, names + [row_title(self.parameters, row) for row in others], strict=True))
-        shown = sorted(verdicts, key=lambda place: verdicts[place] == "identified")[:_MOST_SHOWN]
-        reasons = [self._row_reason(place) if isinstance(place, int) else self._edge_reason(place) for place in shown]
-        lines = [(reason.verdict, reason.brief) for reason in reasons]
-        counts = [f"{count} {verdict}" for verdict in _VERDICTS if (count := list(verdicts.values()).count(verdict))]
-        title = f"{len(verdicts)} {'edge' if is_plain else 'parameter'}{'s' * (len(verdicts) != 1)}"
-        more = [f"The first {_MOST_SHOWN} are shown; to_frame() has all."] * (len(verdicts) > _MOST_SHOWN)
-        table = pd.DataFrame(lines, [titles[place] for place in shown], ["verdict", "why"])
+        listed = self._listed()
+        verdicts = [verdict for _, verdict in listed.values()]
+        shown = sorted(listed, key=lambda place: listed[place][1] == "identified")[:_MOST_SHOWN]
+        lines = [(reason.verdict, reason.brief) for reason in map(self._reason_at, shown)]
+        counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in _VERDICTS if verdict in verdicts]
+        title = f"{len(listed)} {'edge' if self.source.is_plain else 'parameter'}{'s' * (len(listed) != 1)}"
+        more = [f"The first {_MOST_SHOWN} are shown; to_frame() has all."] * (len(listed) > _MOST_SHOWN)
+        table = pd.DataFrame(lines, [listed[place][0] for place in shown], ["verdict", "why"])
         effects = [section for effect in self._marked_effects() for section in effect.summary(brief=True).sections]
         return Summary([*effects, Section(title + ": " * bool(counts) + ", ".join(counts), more, table)])
