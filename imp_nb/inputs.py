@@ -4,14 +4,15 @@
 
 # %% auto #0
 __all__ = ['as_frame', 'as_column', 'as_numbers', 'frame_values', 'require_finite', 'Labels', 'as_label', 'read_labels',
-           'refuse_column_name', 'Layout', 'read_response', 'Table', 'read_table']
+           'refuse_column_name', 'sort_of_numbers', 'checks_labels', 'Layout', 'read_response', 'Table', 'read_table']
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #16b5390a
+# %% ../nbs/01_foundations/02_inputs.ipynb #4ae512f7
 import datetime
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import wraps
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -224,6 +225,35 @@ def refuse_column_name(environment: Any, columns: Sequence[Hashable]) -> None:
             f"environment={environment!r} would give every row that one label, but it is also a column's name. "
             f"Pass the column's values, or set environment_column={environment!r}."
         )
+
+# %% ../nbs/01_foundations/02_inputs.ipynb #c0937d3a
+_Call = TypeVar("_Call", bound=Callable[..., Any])
+
+
+def sort_of_numbers(values: Any) -> str | None:
+    "What sort of numbers the `values` are, if they are several numbers."
+    kind = getattr(getattr(values, "dtype", None), "kind", None) or np.asarray(values).dtype.kind
+    sorts = {"b": "booleans", "f": "floats", "i": "whole numbers", "u": "whole numbers"}
+    return sorts.get(kind) if pd.api.types.is_list_like(values) else None
+
+
+def checks_labels(position: int, keyword: str) -> Callable[[_Call], _Call]:
+    "Make an estimator's method refuse an argument at that `position` which was probably meant for the `keyword`."
+
+    def decorate(method: _Call) -> _Call:
+        @wraps(method)
+        def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
+            sort = sort_of_numbers(arguments[position]) if len(arguments) > position else None
+            if sort and (self.environment_column is not None or not self._could_be_labels(arguments[position])):
+                raise ValueError(
+                    f"These {sort} are in the place of the environment. If that is what they are, pass them as "
+                    f"environment=. Otherwise pass them as {keyword}=."
+                )
+            return method(self, *arguments, **keywords)
+
+        return checked  # type: ignore[return-value]
+
+    return decorate
 
 # %% ../nbs/01_foundations/02_inputs.ipynb #bfe5d94f
 class Layout(NamedTuple):

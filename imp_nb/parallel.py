@@ -41,7 +41,10 @@ def kernel(function: Callable[..., Any], reorder: bool = False) -> Callable[...,
             compiled.enable_caching()
     return compiled
 
-# %% ../nbs/01_foundations/03_parallel.ipynb #0c8d1004
+# %% ../nbs/01_foundations/03_parallel.ipynb #2dc379a6
+_PATIENCE = 2  # seconds before a progress bar appears
+
+
 def _inside_a_worker() -> bool:
     dask_task = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
     return bool(joblib.parallel.get_active_backend()[0].nesting_level) or hasattr(dask_task, "key")
@@ -74,7 +77,7 @@ def spread(
         workers = joblib.Parallel(n_jobs=n_jobs, prefer="threads", return_as="generator", batch_size=1)
         results = workers(joblib.delayed(function)(*task) for task in tasks)
     yield from tqdm(
-        results, desc=progress, total=len(tasks), delay=2, leave=False, disable=not (progress and is_watched())
+        results, desc=progress, total=len(tasks), delay=_PATIENCE, leave=False, disable=not (progress and is_watched())
     )
 
 # %% ../nbs/01_foundations/03_parallel.ipynb #935a74c1

@@ -6,7 +6,7 @@
 __all__ = ['PAPER_GAMMAS', 'WIDE_GAMMAS', 'StandardTable', 'standardise', 'require_non_negative', 'slopes_of', 'PooledRegressor',
            'anchor_slopes', 'AnchorRegressor']
 
-# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #64a3e667
+# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #e286eea2
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -15,11 +15,11 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import Labels, Layout, read_table
+from ..inputs import Labels, Layout, Table, read_table
 from .common.training import Scaling, require_discrete
 from ..moments import Moments, moments_of
 
-# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #43725bad
+# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #a42ea6dc
 class StandardTable(NamedTuple):
     "Labelled rows, with the moments of their independent predictors and response in pooled standard units."
 
@@ -37,9 +37,8 @@ class StandardTable(NamedTuple):
         return (np.column_stack([self.X[:, self.kept], self.y]) - self.centre) / self.scale
 
 
-def standardise(X: Any, y: Any, environment: Any, environment_column: Hashable | None = None) -> StandardTable:
+def standardise(table: Table) -> StandardTable:
     "Check a training table, and put it in standard units."
-    table = read_table(X, y, environment, environment_column).complete()
     layout, values, response, labels = table.layout, table.X, table.y, table.labels()
     if len(labels.names) < 2:
         raise ValueError(f"All rows are from the environment {labels.names[0]!r}. Two or more are needed.")
@@ -55,7 +54,7 @@ def require_non_negative(name: str, value: Any) -> None:
     if values.dtype.kind not in "fiu" or not values.size or not np.all(np.isfinite(values) & (values >= 0)):
         raise ValueError(f"{name} must be finite and at least 0, not {value!r}.")
 
-# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #513e576b
+# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #43f2ea01
 def slopes_of(quadratic: np.ndarray) -> np.ndarray:
     "The slopes b that minimise the `quadratic` form in (-b, 1); the shortest, if several do."
     return np.linalg.lstsq(quadratic[:-1, :-1], quadratic[:-1, -1], rcond=1e-12)[0]
@@ -79,8 +78,14 @@ class PooledRegressor(RegressorMixin, BaseEstimator):
         self.environment_column = environment_column
 
     def fit(self, X: Any, y: Any, environment: Any = None) -> Self:
-        "Learn from the predictors `X`, the response `y` and each row's `environment`."
-        data = standardise(X, y, environment, self.environment_column)
+        """Learn from the predictors `X`, the response `y` and each row's `environment`.
+
+        Returns
+        -------
+        PooledRegressor
+            This estimator.
+        """
+        data = standardise(read_table(X, y, environment, self.environment_column).complete())
         intercept, slopes = self._solve(data)
         self._layout, self._kept, self._centre, self._scale = data.layout, data.kept, data.centre, data.scale
         self.n_features_in_ = len(data.layout.columns)
@@ -90,13 +95,25 @@ class PooledRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any, environment: Any = None) -> np.ndarray:
-        "Predict the rows of `X`, given their `environment`: one label a row, or one for all."
+        """Predict the rows of `X`, given their `environment`: one label a row, or one for all.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            A prediction for each row.
+        """
         check_is_fitted(self, "coef_")
         table = self._layout.read(X, environment).complete()
         return self._predict(table.X, table.labels())
 
     def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:
-        "The R² of the predictions for `X` in their `environment` against `y`, weighted by `sample_weight`."
+        """The R² of the predictions for `X` in their `environment` against `y`, weighted by `sample_weight`.
+
+        Returns
+        -------
+        float
+            R².
+        """
         return float(r2_score(y, self.predict(X, environment), sample_weight=sample_weight))
 
     def _solve(self, data: StandardTable) -> tuple[float, np.ndarray]:

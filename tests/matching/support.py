@@ -20,6 +20,18 @@ def new_sites(rows=300):
     return sites((-2, 5), ["north", "south"], rows, seed=1)
 
 
+TOY_COLUMNS = ["x1", "x2", "x3", "x4"]
+
+
+def toy(new=False, rows=300):
+    """y = (1 + a)·x1 + x2 + m + noise and x3 = y + x1/2 + noise: six sites with a and m within ±1, or one at 1.5."""
+    rng = np.random.default_rng(int(new))
+    a, m = (np.full((2, 1), 1.5) if new else rng.uniform(-1, 1, (2, 6))).repeat(rows, axis=1)
+    x1, x2, x4, noise_y, noise_3 = rng.normal(size=(5, len(a)))
+    y, site = (1 + a) * x1 + x2 + m + noise_y, "new" if new else np.repeat(np.arange(6), rows)
+    return pd.DataFrame({"site": site, "x1": x1, "x2": x2, "x3": y + x1 / 2 + noise_3, "x4": x4, "y": y})
+
+
 def fit(model, table, columns=COLUMNS):
     return model.fit(table[columns], table["y"], environment=table["site"])
 

@@ -1,11 +1,13 @@
 """`what_changed` against reference tests, under the null, and on awkward tables."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 
-from imp_nb.matching.estimators.changes import _fit_every_set, _Fits, _same_slope, _same_variance, what_changed
+from imp_nb.matching.estimators.changes import _fit_every_set, _Fits, _Sums, what_changed
 from imp_nb.simulate import simulate
 
 
@@ -26,15 +28,48 @@ def test_the_two_tests_are_welchs_and_bartletts():
     rng = np.random.default_rng(0)
     groups = [rng.normal(size=size) * scale for size, scale in [(12, 1), (30, 2), (20, 1.5)]]
     mean, variance, size = np.array([[group.mean(), group.var(ddof=1), len(group)] for group in groups]).T[..., None]
-    fits = _Fits(mean[..., None], (variance / size)[..., None], variance, np.full((3, 1), 3.0), size - 1)
-    assert _same_variance(fits)[0].item() == pytest.approx(stats.bartlett(*groups).pvalue)
+    sums = _Sums()
+    for m, v, n in zip(mean, variance, size, strict=True):
+        sums.add(_Fits(m[:, None], (v / n)[:, None], v, np.full(1, 3.0), n - 1, concentration=np.zeros(1), noise=v))
+    assert sums.same_variance().item() == pytest.approx(stats.bartlett(*groups).pvalue)
     oneway = pytest.importorskip("statsmodels.stats.oneway")
-    assert _same_slope(fits).item() == pytest.approx(oneway.anova_oneway(groups, use_var="unequal").pvalue)
+    assert sums.same_slope().item() == pytest.approx(oneway.anova_oneway(groups, use_var="unequal").pvalue)
 
 
 @pytest.mark.parametrize("options", [{}, {"tail_df": 3}, {"n_environments": 40, "n_rows": 16}])
 def test_false_alarms_are_rare_when_only_predictors_shift(options):
     assert sum(bool(named(simulate("7-A1", seed, n_predictors=4, **options))) for seed in range(40)) <= 2
+
+
+def any_alarm(X, y, site):
+    return what_changed(X, y, site).verdict.str.startswith("var").any()
+
+
+def test_false_alarms_are_rare_with_rare_flags_skewed_noise_and_small_sites():
+    rng, site = np.random.default_rng(0), np.arange(1200) % 40
+    flags, y = rng.random((1200, 3)) < [0.05, 0.1, 0.3], rng.negative_binomial(1, 0.1, 1200)
+    assert sum(any_alarm(flags, y, rng.permutation(site)) for _ in range(40)) <= 4
+
+
+@pytest.mark.parametrize("column", [0, 2])
+def test_one_wild_value_is_no_change(column):
+    alarms = 0
+    for rng in map(np.random.default_rng, range(10)):
+        rows = rng.normal(size=(900, 3)) @ np.triu(np.ones((3, 3)))
+        rows[0, column] = -999
+        with pytest.warns(UserWarning, match="had 1 wild value"):
+            alarms += any_alarm(rows[:, :2], rows[:, 2], np.arange(900) % 3)
+    assert alarms <= 1
+
+
+def test_memory_does_not_grow_with_sites_times_regressions():
+    rows = np.random.default_rng(0).normal(size=(1000 * 20, 9))
+    what_changed(rows[:40, :8], rows[:40, 8], np.arange(40) % 2)
+    tracemalloc.start()
+    what_changed(rows[:, :8], rows[:, 8], np.arange(len(rows)) % 1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * 1000 * 2**8 * 8 * 8  # the slopes of every regression, and their variances
 
 
 def test_a_wide_table_is_screened_without_losing_the_varying_parents():

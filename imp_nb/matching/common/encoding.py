@@ -59,7 +59,7 @@ def content_key(table: np.ndarray, fences: Fences, categorical: np.ndarray) -> n
     mixture = np.random.default_rng(0).uniform(1, 2, table.shape[1])  # no two rows of whole numbers give one sum
     return np.nan_to_num((table - low) / span, nan=-1.0) @ mixture
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #a1aa65c6
+# %% ../../../nbs/02_matching/14_encoding.ipynb #29458666
 def _in_design(totals: Totals, columns: Columns, categorical: np.ndarray) -> Moments | None:
     "The `totals` as moments of the design and any response, or None if they lack one of its columns."
     if not categorical.any():
@@ -77,6 +77,12 @@ def _in_design(totals: Totals, columns: Columns, categorical: np.ndarray) -> Mom
         return Moments(count, mean @ lift + offset, lift.T @ scatter @ lift)
 
 
+def _is_spoilt(totals: Totals, fences: Fences) -> np.ndarray:
+    "Whether each column has a wild value in each environment."
+    low, high = np.moveaxis(totals.ranges, -1, 0)
+    return (low < fences.low) | (high > fences.high) | (low == -np.inf) | (high == np.inf)
+
+
 def _split(sketch: Sketch, cleaned: _Cleaned, columns: Columns, thinning: np.ndarray) -> tuple[Moments, Sample]:
     "The moments of each environment's complete rows, and its rows with gaps in the design."
     sample, environments = cleaned.sample._replace(table=columns.design(cleaned.sample.table)), len(sketch.names)
@@ -86,9 +92,7 @@ def _split(sketch: Sketch, cleaned: _Cleaned, columns: Columns, thinning: np.nda
     complete = moments_of(full.table, None, full.codes, environments, 1, weights)
     totals = sketch.totals and _in_design(sketch.totals, columns, sketch.categorical)
     if sketch.totals and totals:
-        low, high = np.moveaxis(sketch.totals.ranges, -1, 0)
-        is_tame = (low >= cleaned.fences.low) & (high <= cleaned.fences.high) & (low > -np.inf) & (high < np.inf)
-        use = is_tame.all(axis=1) & (thinning > 1)
+        use = ~_is_spoilt(sketch.totals, cleaned.fences).any(axis=1) & (thinning > 1)
         for field, values in zip(complete, totals, strict=True):
             field[use] = values[use]
         sampled = np.bincount(gappy.codes, gappy.weights, environments)
@@ -97,9 +101,9 @@ def _split(sketch: Sketch, cleaned: _Cleaned, columns: Columns, thinning: np.nda
     unit = sketch.mass.sum() / max(sketch.count.sum(), 1) or 1.0  # only the ratios of the weights matter
     return complete.recounted(complete.count / unit), gappy._replace(weights=gappy.weights / unit)
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #69f4400c
+# %% ../../../nbs/02_matching/14_encoding.ipynb #0e274dc2
 class Prepared(NamedTuple):
-    "A method's `data`, the `fences` of its environments, and how many `wild` cells each column had in each."
+    "A method's `data`, the `fences` of its environments, and how many `wild` cells were seen in each, by column."
 
     data: Data
     fences: Fences
@@ -166,7 +170,7 @@ class Encoding(NamedTuple):
             found[rows] = bounds.mean(axis=1)[:, None] + np.outer(margin, [-1, 1])
         return found.clip(0, 1) if self.is_boolean else found, wild
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #b6f15ee8
+# %% ../../../nbs/02_matching/14_encoding.ipynb #148bd5a7
 def _in_order(encoding: Encoding, sample: Sample) -> Sample:
     "The `sample` with codes for its levels, by environment and then by content."
     table = encoding.columns.encode(sample.table)
@@ -195,9 +199,11 @@ def _prepared(
     present = np.zeros((environments, len(columns.source)), bool)
     present[complete.count > 0] = True
     np.logical_or.at(present, gappy.codes, ~np.isnan(gappy.table[:, : present.shape[1]]))
-    d = len(columns.names)
+    d, wild = len(columns.names), cleaned.wild
+    if sketch.totals:  # the sample may have missed them
+        wild = np.maximum(wild, _is_spoilt(sketch.totals, cleaned.fences))
     data = Data(columns, sketch.names, moments, ~present, _rows(sample, d), Rows.none(d))
-    return Prepared(data, cleaned.fences.columns(slice(d)), cleaned.wild), typical
+    return Prepared(data, cleaned.fences.columns(slice(d)), wild), typical
 
 
 def wild_in_words(wild: np.ndarray, names: list[Hashable], where: str) -> list[str]:

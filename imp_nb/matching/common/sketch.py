@@ -33,51 +33,63 @@ class Budget(NamedTuple):
         left = (self.total - (np.cumsum(sizes) - sizes)) / np.arange(len(sizes), 0, -1)
         return max(float(np.floor(left[np.argmax(left < sizes)])), 2)
 
-# %% ../../../nbs/02_matching/08_sketch.ipynb #48c62ce9
+# %% ../../../nbs/02_matching/08_sketch.ipynb #142ad5ee
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, the usual odd multiplier of a hash
 _TASK_ROWS = 2**18
 
 
 @kernel
-def _scan(X: np.ndarray, last: np.ndarray, codes: np.ndarray, hashes: np.ndarray, ranges: np.ndarray) -> int:
-    "Hash each row of `X` and `last` into `hashes`, widen its environment's `ranges`, and count the gaps."
-    d, gaps = X.shape[1], 0
-    for i in range(len(X)):
-        e, state = np.uint64(codes[i]), np.uint64(1)
-        for j in range(d + last.shape[1]):
-            value = (X[i, j] if j < d else last[i, j - d]) + 0.0  # -0.0 is 0.0
-            if not ranges[e, j, 0] <= value <= ranges[e, j, 1]:
-                gaps += value != value
-                ranges[e, j, 0] = value if value < ranges[e, j, 0] else ranges[e, j, 0]
-                ranges[e, j, 1] = value if value > ranges[e, j, 1] else ranges[e, j, 1]
-                value = value if value == value else np.inf  # NaN has many bit patterns
-            state = (state ^ np.float64(value).view(np.uint64)) * _MIXER
-            state ^= state >> np.uint64(32)
-        state *= _MIXER
-        hashes[i] = (state ^ state >> np.uint64(29)) * _MIXER >> np.uint64(1)
+def _scan(
+    X: np.ndarray, salt: np.ndarray, codes: np.ndarray, sums: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> int:
+    "Add a hash of each cell of `X` to its row's `sums`, widen its environment's ranges, and count the gaps."
+    gaps, half, lower_half = 0, np.uint64(32), np.uint64(2**32 - 1)
+    for i in range(np.uint64(len(X))):
+        e, total = np.uint64(codes[i]), np.uint64(0)
+        for j in range(np.uint64(X.shape[1])):
+            value = X[i, j] + 0.0  # -0.0 is 0.0
+            low[e, j] = value if value < low[e, j] else low[e, j]
+            high[e, j] = value if value > high[e, j] else high[e, j]
+            gaps += value != value
+            bits = np.float64(value if value == value else np.inf).view(np.uint64) + salt[j]  # NaN has many forms
+            total += (bits >> half) * (bits & lower_half) + bits  # as in the NH hash of Black and others
+        sums[i] += total
     return gaps
 
 
+@kernel
+def _scramble(sums: np.ndarray) -> None:
+    for i in range(len(sums)):
+        state = (sums[i] ^ sums[i] >> np.uint64(32)) * _MIXER
+        sums[i] = (state ^ state >> np.uint64(29)) * _MIXER >> np.uint64(1)
+
+
 def _hash_rows(
-    X: np.ndarray, last: np.ndarray, codes: np.ndarray, environments: int, n_jobs: int | None = 1
+    parts: list[np.ndarray], codes: np.ndarray, environments: int, n_jobs: int | None = 1
 ) -> tuple[np.ndarray, np.ndarray, bool]:
-    "Each row's hash below 2⁶³, the least and greatest of each column by environment, and whether all is finite."
+    "For the `parts` side by side: each row's hash below 2⁶³, the ranges by environment, and whether all is finite."
+    ends = np.cumsum([part.shape[1] for part in parts])
+    salts = np.split(np.random.PCG64(0).random_raw(ends[-1]), ends[:-1])
 
     def scan(cut: slice) -> tuple[np.ndarray, np.ndarray, int]:
-        hashes = np.empty(len(codes[cut]), np.int64)
-        ranges = np.tile([np.inf, -np.inf], (environments, X.shape[1] + last.shape[1], 1))
-        return hashes, ranges, _scan(X[cut], last[cut], codes[cut], hashes, ranges)
+        hashes, ranges, gaps = np.zeros(len(codes[cut]), np.uint64), [], 0
+        for part, salt in zip(parts, salts, strict=True):
+            low, high = (np.full((environments, len(salt)), start) for start in (np.inf, -np.inf))
+            gaps += _scan(part[cut], salt, codes[cut], hashes, low, high)
+            ranges.append(np.stack([low, high], axis=-1))
+        _scramble(hashes)
+        return hashes, np.concatenate(ranges, axis=1), gaps
 
-    tasks = [(slice(start, start + _TASK_ROWS),) for start in range(0, max(len(X), 1), _TASK_ROWS)]
+    tasks = [(slice(start, start + _TASK_ROWS),) for start in range(0, max(len(codes), 1), _TASK_ROWS)]
     hashes, ranges, gaps = zip(*spread(scan, tasks, n_jobs, "Sampling rows"), strict=True)
     widest = reduce(_widest, ranges)
-    return np.concatenate(hashes), widest, not sum(gaps) and not (widest == [-np.inf, np.inf]).any()
+    return np.concatenate(hashes).view(np.int64), widest, not sum(gaps) and not (widest == [-np.inf, np.inf]).any()
 
 
 def _widest(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.stack([np.minimum(first[..., 0], second[..., 0]), np.maximum(first[..., 1], second[..., 1])], axis=-1)
 
-
+# %% ../../../nbs/02_matching/08_sketch.ipynb #5ad2ddd8
 def _bottom(
     hashes: np.ndarray, codes: np.ndarray, count: np.ndarray, copies: np.ndarray | None, budget: Budget
 ) -> tuple[np.ndarray, np.ndarray, float]:
@@ -85,7 +97,7 @@ def _bottom(
     quota, margin = budget.quota(count), 1.2
     while True:  # look only at hashes that can be among the least, and further if rows repeat
         share = np.minimum(margin * (quota + 50) / np.maximum(count, 1), 1)
-        seen = np.flatnonzero(hashes <= (share * 2.0**63)[codes])
+        seen = np.flatnonzero(hashes.view(np.uint64) < (share * 2.0**63).astype(np.uint64).take(codes))
         same, different = pd.factorize(hashes[seen] ^ codes[seen] * int(_MIXER >> np.uint64(1)))
         rows = np.empty(len(different), np.intp)
         rows[same] = seen
@@ -175,7 +187,7 @@ def _totals(
     tasks = [(slice(start, start + step),) for start in range(0, max(len(X), 1), step)]
     return Totals(reduce(merge, spread(block, tasks, n_jobs, "Reading rows")), keys, ranges)
 
-# %% ../../../nbs/02_matching/08_sketch.ipynb #c3306007
+# %% ../../../nbs/02_matching/08_sketch.ipynb #e6242d56
 class Sketch(NamedTuple):
     "What is kept of the rows of the environments `names`. Where there is a response, it is the last column."
 
@@ -200,10 +212,9 @@ class Sketch(NamedTuple):
         categorical = np.array([kind == "category" for kind in table.layout.kinds] + [False] * (y is not None))
         count = np.bincount(codes, minlength=len(names))
         mass = count.astype(float) if weights is None else np.bincount(codes, weights, len(names))
-        rows, copies, totals = slice(None), np.ones(len(X)), None
+        rows, copies, totals = slice(None), np.broadcast_to(1.0, len(X)), None
         if count.max(initial=0) > budget.quota(count):
-            last = np.empty((len(X), 0)) if y is None else y[:, None]
-            hashes, ranges, finite = _hash_rows(X, last, codes, len(names), n_jobs)
+            hashes, ranges, finite = _hash_rows([X] if y is None else [X, y[:, None]], codes, len(names), n_jobs)
             totals = _totals(X, y, weights, codes, categorical, ranges, finite, n_jobs)
             rows, copies, quota = _bottom(_with_weights(hashes, weights), codes, count, None, budget)  # type: ignore[assignment]
             budget = budget._replace(each=quota)
@@ -249,7 +260,7 @@ class Sketch(NamedTuple):
         keys = pd.unique(self.sample.table[:, self.categorical].ravel()).tolist()
         return self._replace(levels={key: self.levels[key] for key in keys if key in self.levels})
 
-# %% ../../../nbs/02_matching/08_sketch.ipynb #90c184ac
+# %% ../../../nbs/02_matching/08_sketch.ipynb #9c37716d
 def _with_weights(hashes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
     "Rows that differ in their weight alone are different rows. A weight of one is the same as none."
     if weights is None:
@@ -259,7 +270,7 @@ def _with_weights(hashes: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
 
 
 def _hash_sample(sample: Sample, environments: int) -> tuple[np.ndarray, np.ndarray, bool]:
-    return _hash_rows(np.ascontiguousarray(sample.table), np.empty((len(sample.codes), 0)), sample.codes, environments)
+    return _hash_rows([np.ascontiguousarray(sample.table)], sample.codes, environments)
 
 
 def _merged_totals(first: Sketch, second: Sketch, names: list[Hashable]) -> Totals:

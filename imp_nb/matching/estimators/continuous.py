@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stretch', 'ContinuousFit', 'ContinuousIMPRegressor']
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #39e0456a
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #75b8484f
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from ...inputs import Layout, Table, read_table
+from ...inputs import Layout, Table, checks_labels, read_table
 from ..common.encoding import Encoding, warn_of_wild, wild_in_words
 from ..common.fences import Fences
 from ..common.method import Adapted, Data, Options
@@ -161,8 +161,9 @@ class _LearningAlongAxis(OrderedRegressor):
         check_is_fitted(self)
         return self._fit
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #5360b5cd
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #122fdd75
 class _PredictingAlongAxis(_LearningAlongAxis):
+    @checks_labels(1, "y")
     def adapt(self, X: Any, environment: Any = None, y: Any = None) -> Self:
         """Learn the drift over the stretch of `environment` that the rows `X` cover, and keep it.
 

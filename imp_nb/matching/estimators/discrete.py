@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['as_seed', 'IMPRegressor']
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #0d56cb92
-from collections.abc import Callable, Hashable
-from functools import wraps
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #4ecc68bb
+from collections.abc import Hashable
 from numbers import Integral, Real
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -17,7 +16,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from ...inputs import Layout, as_frame
+from ...inputs import Layout, as_frame, checks_labels, sort_of_numbers
 from ..common.encoding import wild_in_words
 from ..common.method import Options
 from ..common.sketch import Budget
@@ -28,7 +27,7 @@ from ..report import Report, report
 from ...parallel import Lock
 from ...partitions import first_rows, is_dask
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #8cbe7fad
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #664dc9d6
 class _State(NamedTuple):
     "All that an estimator has seen. It is replaced as a whole, so a failed call changes nothing."
 
@@ -84,6 +83,12 @@ class _Stateful(RegressorMixin, BaseEstimator):
 
     def _predictor_of(self, fitted: Fitted, sites: Sites | None = None) -> Predictor:
         return Predictor(fitted, Reader(fitted.layout, recipe_for(fitted.name, None).strict, self.n_jobs), sites)
+
+    def _could_be_labels(self, numbers: Any) -> bool:
+        names = self.predictor_.fitted.training.names
+        is_varied = not is_dask(numbers) and len(np.unique(numbers)) > max(len(numbers) / 3, 5)
+        is_alike = all(isinstance(name, Real) for name in names) and sort_of_numbers(names) == sort_of_numbers(numbers)
+        return is_alike and not is_varied
 
     def _keep(self, state: _State) -> Self:
         self._state = state
@@ -175,42 +180,9 @@ class _Learning(_Stateful):
         budget = Budget() if needs_all_rows else TRAINING_ROWS
         return TrainingReader(layout, strict, self.allow_missing_y, budget, self.n_jobs)
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #a5664596
-_Call = TypeVar("_Call", bound=Callable[..., Any])
-
-
-def _sort_of(values: Any) -> str | None:
-    "What kind of number all the `values` are, if they are numbers."
-    numbers = np.asarray(values._meta if is_dask(values) else values) if np.ndim(values) else np.array("")
-    if numbers.dtype.kind not in "fiub":
-        return None
-    return "booleans" if numbers.dtype.kind == "b" else "floats" if numbers.dtype.kind == "f" else "whole numbers"
-
-
-def _checks_labels(position: int, keyword: str) -> Callable[[_Call], _Call]:
-    "Refuse an argument at that `position` which was probably meant for the `keyword`."
-
-    def decorate(method: _Call) -> _Call:
-        @wraps(method)
-        def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
-            if len(arguments) > position and (sort := _sort_of(arguments[position])):
-                names, given = self.environments_, arguments[position]
-                trained_on = _sort_of(names) if all(isinstance(name, Real) for name in names) else None
-                is_varied = not is_dask(given) and len(np.unique(given)) > max(len(given) / 3, 5)
-                if sort != trained_on or is_varied or self.environment_column is not None:
-                    raise ValueError(
-                        f"These {sort} are in the place of the environment labels. If that is what they are, pass them "
-                        f"as environment=. Otherwise pass them as {keyword}=."
-                    )
-            return method(self, *arguments, **keywords)
-
-        return checked  # type: ignore[return-value]
-
-    return decorate
-
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #07568741
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #03e84e99
 class _Predicting(_Stateful):
-    @_checks_labels(1, "y")
+    @checks_labels(1, "y")
     def adapt(self, X: Any, environment: Any = None, y: Any = None, *, accumulate: bool = False) -> Self:
         """Learn how new environments have changed, so that any of their rows can be predicted later, even one alone.
 
@@ -265,7 +237,7 @@ class _Predicting(_Stateful):
         require_level(level)
         return self.predictor_.predict(X, environment, level)
 
-    @_checks_labels(2, "sample_weight")
+    @checks_labels(2, "sample_weight")
     def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:
         """How well `predict(X, environment)` gives the response `y`, with rows weighted by `sample_weight`.
 

@@ -49,7 +49,7 @@ def recipe_for(name: str, diagram: Any) -> Recipe:
         raise ValueError(f"method must be one of {tuple(METHODS)}, not {name!r}.")
     return METHODS[name] if diagram is None or METHODS[name].searches else _GUIDED
 
-# %% ../../../nbs/08_estimators/06_learning.ipynb #3164a08c
+# %% ../../../nbs/08_estimators/06_learning.ipynb #22f413ac
 TRAINING_ROWS = Budget(total=20_000)  # trees gain little from more, and their time grows with it
 
 
@@ -72,10 +72,12 @@ class TrainingReader(NamedTuple):
         table = self.layout.read(X, environment).with_response(y, sample_weight)
         table = table.complete(self.allow_missing_y) if self.strict else table.responding(self.allow_missing_y)
         labels, unknown = table.labels(), np.isnan(table.y)
-        counts = True if table.weights is None else table.weights > 0
+        known = ~unknown
+        if table.weights is not None:
+            known, unknown = known & (table.weights > 0), unknown & (table.weights > 0)
         return Sketches(
-            sketch_rows(table, labels, ~unknown & counts, True, self.budget, self.n_jobs),
-            sketch_rows(table, labels, unknown & counts, False, self.budget, self.n_jobs),
+            sketch_rows(table, labels, known, True, self.budget, self.n_jobs),
+            sketch_rows(table, labels, unknown, False, self.budget, self.n_jobs),
         )
 
 # %% ../../../nbs/08_estimators/06_learning.ipynb #f7beec84

@@ -18,34 +18,13 @@ from .paper import MatchedLines, SearchMethod
 from .predictor import by_batch
 from .regressors import module_values
 
-# %% ../../../nbs/08_estimators/08_transformer.ipynb #2c53f35e
-class MatchedModules(TransformerMixin, BaseEstimator):
-    """Replace a table by the predictors and the module of its best matching candidates.
-
-    Predictors outside the candidates' sets S are dropped, since they would bring back what changes.
-
-    Parameters
-    ----------
-    n_candidates : int
-        How many of the selected candidates give their columns. More than one can break the invariance, unless
-        they share their S.
-    method : {"imp", "imp_inv"}
-    environment_column, n_jobs, random_state
-        As for `IMPRegressor`.
-    """
-
-    __metadata_request__fit = __metadata_request__transform = {"environment": True}
-
-    def __init__(
-        self,
-        n_candidates: int = 1,
-        method: str = "imp",
-        environment_column: Hashable | None = None,
-        n_jobs: int | None = -1,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_candidates, self.method, self.environment_column = n_candidates, method, environment_column
-        self.n_jobs, self.random_state = n_jobs, random_state
+# %% ../../../nbs/08_estimators/08_transformer.ipynb #34df22f7
+class _Modules(TransformerMixin, BaseEstimator):
+    n_candidates: int
+    method: str
+    environment_column: Hashable | None
+    n_jobs: int | None
+    random_state: Any
 
     def fit(self, X: Any, y: Any, environment: Any = None) -> Self:
         """Search for the candidates, as `IMPRegressor.fit` does.
@@ -106,6 +85,35 @@ class MatchedModules(TransformerMixin, BaseEstimator):
             The predictors in S, then the modules.
         """
         return self.fit(X, y, environment).transform(X, environment)
+
+# %% ../../../nbs/08_estimators/08_transformer.ipynb #37a0c88e
+class MatchedModules(_Modules):
+    """Replace a table by the predictors and the module of its best matching candidates.
+
+    Predictors outside the candidates' sets S are dropped, since they would bring back what changes.
+
+    Parameters
+    ----------
+    n_candidates : int
+        How many of the selected candidates give their columns. More than one can break the invariance, unless
+        they share their S.
+    method : {"imp", "imp_inv"}
+    environment_column, n_jobs, random_state
+        As for `IMPRegressor`.
+    """
+
+    __metadata_request__fit = __metadata_request__transform = {"environment": True}
+
+    def __init__(
+        self,
+        n_candidates: int = 1,
+        method: str = "imp",
+        environment_column: Hashable | None = None,
+        n_jobs: int | None = -1,
+        random_state: Any = 0,
+    ) -> None:
+        self.n_candidates, self.method, self.environment_column = n_candidates, method, environment_column
+        self.n_jobs, self.random_state = n_jobs, random_state
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns that `transform` gives, if those of X are `input_features`.

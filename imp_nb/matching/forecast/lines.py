@@ -93,8 +93,9 @@ class Lines(NamedTuple):
             field[which] = values
         return Lines(self.columns, self.moments, *fields)
 
-# %% ../../../nbs/05_forecast/08_lines.ipynb #f0b3e61c
+# %% ../../../nbs/05_forecast/08_lines.ipynb #08b8586e
 _NOISE_ROWS = 10  # a few labels say little about a variance
+_TAIL, _ROUNDS = 3, 12  # degrees of freedom of the prior; rounds of EM, each of which can widen it many times
 
 
 def _updated(lines: Lines, labelled: Rows) -> Lines:
@@ -104,12 +105,13 @@ def _updated(lines: Lines, labelled: Rows) -> Lines:
     for e, rows in rows_by_environment(labelled.environment):
         level_error = np.sqrt(max(variance[e] - noise[e], 0))
         effects = np.column_stack([np.full(len(rows), level_error), (design[rows] - lines.mean[e]) @ spread[e]])
-        for _ in range(3):  # the effects given the noise, then the noise given the effects
-            precision = effects.T @ effects / max(noise[e], 1e-300)
-            covariance = np.linalg.pinv(np.eye(len(precision)) + precision, hermitian=True)
-            mean = covariance @ effects.T @ missed[rows] / max(noise[e], 1e-300)
-            squares = np.sum((missed[rows] - effects @ mean) ** 2) + np.sum(effects @ covariance * effects)
+        gram, products, scale = effects.T @ effects, effects.T @ missed[rows], np.ones(effects.shape[1])
+        for _ in range(_ROUNDS):  # the effects given the variances, then the variances given the effects
+            covariance = np.linalg.pinv(np.diag(1 / scale) + gram / max(noise[e], 1e-300), hermitian=True)
+            mean = covariance @ products / max(noise[e], 1e-300)
+            squares = np.sum((missed[rows] - effects @ mean) ** 2) + np.sum(covariance * gram)
             noise[e] = (_NOISE_ROWS * lines.noise[e] + squares) / (_NOISE_ROWS + len(rows))
+            scale = (_TAIL + mean**2 + np.diag(covariance)) / (_TAIL + 1)
         level[e] += level_error * mean[0]
         slopes[e] += spread[e] @ mean[1:]
         variance[e] = noise[e] + level_error**2 * covariance[0, 0]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Axis', 'Windows', 'read_training', 'OrderedRegressor']
 
-# %% ../../../nbs/03_svc/02_axis.ipynb #8f345124
+# %% ../../../nbs/03_svc/02_axis.ipynb #5c487be1
 import datetime
 from collections.abc import Hashable, Sequence
 from numbers import Real
@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ...inputs import Layout, as_column, as_numbers, read_table, refuse_column_name
+from ...inputs import Layout, as_column, as_numbers, checks_labels, read_table, refuse_column_name
 
 # %% ../../../nbs/03_svc/02_axis.ipynb #5e4514e4
 def _read(environment: Any, n_rows: int, columns: Sequence[Hashable]) -> pd.Series:
@@ -69,7 +69,7 @@ def _kind(value: Any) -> str:
         return "timestamps with a time zone" if value.tz else "timestamps without a time zone"
     return "durations" if isinstance(value, pd.Timedelta) else "numbers"
 
-# %% ../../../nbs/03_svc/02_axis.ipynb #505624d6
+# %% ../../../nbs/03_svc/02_axis.ipynb #1eead466
 class Axis(NamedTuple):
     """The training range of a continuous environment, in the user's own units."""
 
@@ -94,8 +94,7 @@ class Axis(NamedTuple):
         values = _read(environment, n_rows, columns)
         if (given := _kind(values.iloc[0])) != _kind(self.start):
             raise ValueError(
-                f"The model was fitted on {_kind(self.start)}, but this environment holds {given}. Convert it, "
-                "and pass it as environment=. A response goes in y=."
+                f"The model was fitted on {_kind(self.start)}, but this environment holds {given}. Convert it."
             )
         return self._fractions(values)
 
@@ -174,7 +173,7 @@ class Windows(NamedTuple):
         """The window of each position."""
         return np.searchsorted(self.starts[1:], u, side="right")
 
-# %% ../../../nbs/03_svc/02_axis.ipynb #49f96b26
+# %% ../../../nbs/03_svc/02_axis.ipynb #9404e482
 def read_training(
     X: Any, y: Any, environment: Any, environment_column: Hashable | None, allow_missing_y: bool = False
 ) -> tuple[Layout, Axis, np.ndarray, np.ndarray, np.ndarray]:
@@ -206,6 +205,11 @@ class OrderedRegressor(RegressorMixin, BaseEstimator):
         restore[order] = np.arange(len(u))
         return u[order], table.X[order], restore
 
+    def _could_be_labels(self, numbers: Any) -> bool:
+        check_is_fitted(self)
+        return not isinstance(self._axis.span, pd.Timedelta)
+
+    @checks_labels(2, "sample_weight")
     def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:
         """How well the predictions for `X` at `environment` give `y`, with rows weighted by `sample_weight`.
 
