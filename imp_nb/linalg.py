@@ -34,7 +34,7 @@ def solve_in_place(matrix: np.ndarray, vector: np.ndarray, size: int) -> None:
             vector[a] -= matrix[c, a] * vector[c]
         vector[a] *= matrix[a, a]
 
-# %% ../nbs/01_foundations/10_linalg.ipynb #a2ecda1c
+# %% ../nbs/01_foundations/10_linalg.ipynb #d54e516d
 def median_shares(
     points: np.ndarray, weights: np.ndarray, smoothing: float | np.ndarray, steps: int = 30
 ) -> np.ndarray:
@@ -43,7 +43,7 @@ def median_shares(
     `smoothing` is added to each squared distance, so that a point may coincide with the median. Leading axes of
     `points` are separate problems.
     """
-    shares = np.broadcast_to(weights / weights.sum(), points.shape[:-1])
+    shares = np.broadcast_to(weights / weights.sum(axis=-1, keepdims=True), points.shape[:-1])
     for _ in range(steps):
         shares = weights / np.sqrt(np.sum((points - shares[..., None, :] @ points) ** 2, axis=-1) + smoothing)
         shares /= shares.sum(axis=-1, keepdims=True)

@@ -223,10 +223,8 @@ def test_every_mechanism_redrawn_in_every_site():
         to_y, on_y, on_x1, to_x2 = rng.uniform(-2, 2, (4, 5)).repeat(300, axis=1)
         table["y"] += to_y
         table["x2"] = on_y * table["y"] + on_x1 * table["x1"] + to_x2 + rng.normal(size=len(table))
-        said.append(
-            "No relation carries over better than pooled least squares. What is used"
-            in fit(IMPRegressor(), table).summary()
-        )
+        summary = fit(IMPRegressor(), table).summary()
+        said.append(not summary.carries_over and "What is used" in summary)
     assert sum(said) >= 9
     assert "No relation" not in fit(IMPRegressor(), OLD).summary()
 

@@ -90,7 +90,7 @@ class DriftForecast(NamedTuple):
         spread = np.sum(design @ self.coefficient_error * design, axis=1)
         return self.noise + spread + self.lingering_variance(u, X[:, :0])[:, 0]
 
-# %% ../../../nbs/06_drift/05_drift_model.ipynb #d9b0002e
+# %% ../../../nbs/06_drift/05_drift_model.ipynb #e8bfe809
 def _denoised(proxy: np.ndarray, denoiser: Denoiser) -> DriftingLine:
     """g·X − δ·r, for the coefficients g in `proxy`."""
     constant = np.append(0, proxy)
@@ -116,9 +116,9 @@ class Regressions(NamedTuple):
         taken = trust(self.equations, verdict, self.windows, proxy, self.pooled)
         return verdict, proxy - self.pooled, taken if self.features.error is None else CAUTION * taken
 
-
+# %% ../../../nbs/06_drift/05_drift_model.ipynb #4fd626c5
 class DriftModel(NamedTuple):
-    """What the default keeps of the training rows: small matrices, and none of the rows."""
+    """What the model keeps of the training rows: small matrices, and none of the rows."""
 
     window_rows: int
     training: Regressions

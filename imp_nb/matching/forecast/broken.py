@@ -15,7 +15,7 @@ from ..common.kriging import Shapes
 from . import BROKEN_DEVIATIONS, BROKEN_FACTOR, ENOUGH_ROWS
 from .graphs import GraphSample
 
-# %% ../../../nbs/05_forecast/12_broken.ipynb #9f6db005
+# %% ../../../nbs/05_forecast/12_broken.ipynb #cda4a8c0
 def _regress(covariances: np.ndarray, nodes: np.ndarray, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     "In each environment, the slopes of each of the `nodes` on the rest of its set, and its log residual variance."
     each = np.arange(len(nodes))
@@ -43,7 +43,9 @@ class Children(NamedTuple):
         if not len(nodes):
             return cls(nodes, sets, np.empty(sets.shape), np.empty(0), np.empty(0))
         slopes, logs = _regress(covariances, nodes, sets)
-        spread = logs.var(axis=0, ddof=1) * (1 + 1 / len(logs))
+        spread = (
+            logs.var(axis=0, ddof=1) * (len(logs) / (len(logs) - 1)) ** 2
+        )  # raised, since few environments show little
         return cls(nodes, sets, slopes.mean(axis=0), logs.mean(axis=0), spread)
 
     def broken(self, new: Shapes, rows: np.ndarray) -> np.ndarray:

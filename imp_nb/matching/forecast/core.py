@@ -28,7 +28,7 @@ def _slope_varies(training: Moments, columns: np.ndarray) -> np.ndarray:
     # Twice what chance gives is where slopes of their own begin to pay.
     return chdtrc(np.maximum(np.count_nonzero(squares, axis=0) - 1, 1), statistic.sum(axis=0) / 2) < 0.05
 
-# %% ../../../nbs/05_forecast/10_core.ipynb #f5b3fdfe
+# %% ../../../nbs/05_forecast/10_core.ipynb #1385b132
 def projected(moments: Moments, weights: np.ndarray) -> Moments:
     "The moments of the combinations of columns in `weights`."
     return Moments(moments.count, moments.mean @ weights, weights.T @ moments.scatter @ weights)
@@ -42,11 +42,11 @@ class Core(NamedTuple):
     exogenous: np.ndarray  # [node]
 
     @classmethod
-    def of(cls, training: Moments, dummies: np.ndarray, most: int) -> "Core":
-        "At most `most` nodes besides Y, for standardised moments whose predictors are marked in `dummies`."
+    def of(cls, training: Moments, exogenous: np.ndarray, most: int) -> "Core":
+        "At most `most` nodes besides Y, for standardised moments with some predictors known as `exogenous`."
         constant = (training.variance()[:, :-1] == 0) & (training.count[:, None] >= ENOUGH_ROWS)
         flat = ~training.variance()[:, :-1].any(axis=0)
-        exogenous = dummies | constant.any(axis=0) | flat
+        exogenous = exogenous | constant.any(axis=0) | flat
         partialled = np.flatnonzero(exogenous)
         if len(exogenous) <= MAX_EXACT:
             partialled = np.flatnonzero(flat)

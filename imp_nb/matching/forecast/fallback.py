@@ -46,7 +46,7 @@ def weigh_gap(gap: np.ndarray, variance: np.ndarray, ridge_variance: np.ndarray)
     odds /= odds.sum(axis=1, keepdims=True)
     return np.sum(odds * theirs / total, axis=1), np.exp(np.sum(odds * np.log(theirs), axis=1))
 
-# %% ../../../nbs/05_forecast/11_fallback.ipynb #757462f2
+# %% ../../../nbs/05_forecast/11_fallback.ipynb #e7a32b41
 def harmless_share(agreement: np.ndarray, size: np.ndarray) -> float:
-    "The longest harmless step, up to one, from each environment's ⟨g, r⟩ in `agreement` and ‖g‖² in `size`."
-    return float(np.clip(2 * agreement.sum() / size.sum(), 0, 1)) if size.sum() > 0 else 1.0
+    "The share of the step to take, from each environment's ⟨g, r⟩ in `agreement` and ‖g‖² in `size`."
+    return float(np.interp(agreement.sum() / size.sum(), [0, 1 / 2, 2 / 3], [0, 1 / 2, 1])) if size.sum() > 0 else 1.0

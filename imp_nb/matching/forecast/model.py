@@ -31,16 +31,16 @@ from .proposals import Coefficients, Proposals, completed_shapes, fit_coefficien
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #8493d8f8
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #9a351842
 class Calibration(NamedTuple):
     "What left-out training environments say of the two proposals."
 
     ridge_variance: float  # the median squared error of the ridge's level
     vote_variance: float  # the mean squared error of the vote's
-    squared_gap: float  # between the two
+    squared_gap: float  # between the two, summed
     overconfidence: float  # the vote's squared error over the variance that it claimed, beyond chance
-    slope_shares: np.ndarray  # the longest harmless step: in batches too small to refit, and in the others
-    level_share: float = 1.0  # the same for the level, as a share of the reliance
+    slope_shares: np.ndarray  # of the step in slopes: in batches too small to refit, and in the others
+    level_share: float = 1.0  # of the reliance
     level_scale: float = 1.0  # these two make the error bars as wide as the errors
     extra_noise: float = 0.0
 
@@ -85,7 +85,7 @@ def _blend(fitted: Coefficients, seen: Calibration, found: Proposals, new: Momen
         broken=found.broken,
     )
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #e5b74f9d
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #d06e6bd8
 def _predictors(labelled: Moments) -> Moments:
     return Moments(labelled.count, labelled.mean[:, :-1], labelled.scatter[:, :-1, :-1])
 
@@ -133,13 +133,13 @@ def _calibrate(fitted: Coefficients, found: Proposals, checked: Moments) -> Cali
     seen = Calibration(
         ridge_variance=float(np.median(miss**2)),
         vote_variance=vote_variance,
-        squared_gap=float(np.mean(found.level_gap**2) + 1e-30),
+        squared_gap=float(np.sum(found.level_gap**2) + 1e-30),
         overconfidence=float(max(vote_variance / np.mean(found.level_variance) / by_chance, 1)),
         slope_shares=np.array([harmless_share(agreement[k], (rows * found.squared_gap)[k]) for k in (~refits, refits)]),
     )
-    # A level is one number an environment, so a few imagined ones, in which the step is right, guard against luck.
+    # A level is one number an environment, so an imagined one, in which the step is right, guards against luck.
     step, prior = _blend(fitted, seen, found, _predictors(checked)).level - found.level, LEVEL_PRIOR * np.mean(miss**2)
-    seen = seen._replace(level_share=harmless_share(np.append(step * miss, prior / 2), np.append(step**2, prior)))
+    seen = seen._replace(level_share=harmless_share(np.append(step * miss, prior), np.append(step**2, prior)))
     blend = _blend(fitted, seen, found, _predictors(checked))
     in_level = (checked.mean[:, -1] - blend.level) ** 2
     within = squared_errors(blend.level, blend.slopes, checked) - in_level
@@ -171,7 +171,7 @@ def _stands_in(rival: Proposals, found: Proposals, checked: Moments, nodes: Mome
     own = rss[freedom > 0].sum() / freedom[freedom > 0].sum() * nodes.count.sum()
     return paper < STAND_IN_MARGIN * graphs and paper - own < (ridge - own) / 2
 
-# %% ../../../nbs/05_forecast/07_forecast.ipynb #7470e134
+# %% ../../../nbs/05_forecast/07_forecast.ipynb #ff7312b3
 class Model(NamedTuple):
     "Everything that the linear method has learnt."
 
@@ -186,16 +186,16 @@ class Model(NamedTuple):
         return self.coefficients.lift[:-1, :-1]
 
 
-def fit_model(training: Moments, rng: np.random.Generator, dummies: np.ndarray | None = None) -> Model:
+def fit_model(training: Moments, rng: np.random.Generator, exogenous: np.ndarray | None = None) -> Model:
     """Learn from the standardised moments of (X, Y) in the training environments.
 
-    `dummies` marks the predictors that take only two values.
+    `exogenous` marks the predictors that cannot be children of Y, such as dummies.
     """
     training, d = _checked_first(training), training.mean.shape[1] - 1
-    dummies, penalty = np.zeros(d, bool) if dummies is None else dummies, choose_penalty(training.pooled())
-    model, times_ridge = _fit_on(Core.of(training, dummies, MAX_EXACT), training, penalty, rng)
+    exogenous, penalty = np.zeros(d, bool) if exogenous is None else exogenous, choose_penalty(training.pooled())
+    model, times_ridge = _fit_on(Core.of(training, exogenous, MAX_EXACT), training, penalty, rng)
     if d > MAX_EXACT and times_ridge < WORTH_WIDENING:
-        core = Core.of(training, dummies, MAX_CORE)
+        core = Core.of(training, exogenous, MAX_CORE)
         if len(core.exogenous) > MAX_EXACT + 1:
             wider = _fit_on(core, training, penalty, rng)[0]
             return wider if wider.coefficients.graphs.temperature < STEADY_TEMPERATURE else model

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Coefficients', 'completed_shapes', 'fit_coefficients', 'Proposals', 'propose']
 
-# %% ../../../nbs/05_forecast/15_proposals.ipynb #cfd1f18f
+# %% ../../../nbs/05_forecast/15_proposals.ipynb #59a1f7ec
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.kriging import Shapes
-from . import ENOUGH_ROWS
+from . import ENOUGH_ROWS, SLOPE_VOTERS
 from .broken import Children
 from .core import Core, projected
 from .fallback import ridge, without
@@ -65,7 +65,7 @@ def fit_coefficients(
     graphs = fit_graphs(sample, weighted)
     return Coefficients(pooled.mean[0], slopes, inverse, lift, weighted.within, graphs, columns, children, None)
 
-# %% ../../../nbs/05_forecast/15_proposals.ipynb #49ee7c9e
+# %% ../../../nbs/05_forecast/15_proposals.ipynb #94cdd2b5
 class Proposals(NamedTuple):
     "The ridge's lines in some environments, and the gaps from them to the vote."
 
@@ -86,8 +86,10 @@ def propose(fitted: Coefficients, new: Moments) -> tuple[Proposals, np.ndarray]:
     graphs, children, shapes = fitted.graphs, fitted.children, fitted.shapes(new)
     constant = (new.variance()[:, fitted.columns] == 0) & (fitted.columns >= 0) & (new.count[:, None] >= ENOUGH_ROWS)
     broken = children.broken(shapes, new.count) & ~constant
-    valid = ~np.pad(constant, ((0, 0), (0, 1)))[:, graphs.variable] & ~(broken @ (graphs.equation[:, :-1] != 0).T)
-    valid |= graphs.variable == len(fitted.columns)
+    valid = ~(broken @ (graphs.equation[:, :-1] != 0).T) | (graphs.variable == len(fitted.columns))
+    votes = graphs.votes * ~(constant @ (graphs.members[:, :-1] >= 0).T)
+    heard = votes[:, :SLOPE_VOTERS].any(axis=1)
+    votes[~heard] = graphs.votes  # they still say how large the errors are
 
     slopes, broken_columns = np.tile(fitted.ridge, (len(broken), 1)), np.zeros(new.mean.shape, bool)
     for e in np.flatnonzero(broken.any(axis=1)):
@@ -96,12 +98,13 @@ def propose(fitted: Coefficients, new: Moments) -> tuple[Proposals, np.ndarray]:
     level = fitted.centre[-1] + np.sum((new.mean - fitted.centre[:-1]) * slopes, axis=1)
 
     core, partialled = fitted.lift[:-1, :-1], -fitted.lift[:-1, -1]
-    found, shares = vote(graphs, valid, shapes, new.count, level - new.mean @ partialled)
-    matched = valid.all(axis=1) & fitted.can_refit(new.count) & (fitted.matches is not None)
+    found, shares = vote(graphs, votes, valid, shapes, new.count, level - new.mean @ partialled)
+    matched = heard & valid.all(axis=1) & fitted.can_refit(new.count) & (fitted.matches is not None)
     if fitted.matches is not None:
         lines = matched_lines(fitted.matches, shapes)
         found.level[matched], found.slopes[matched] = (part[matched] for part in lines)
     level_gap, slope_gap = found.level + new.mean @ partialled - level, found.slopes @ core.T + partialled - slopes
+    level_gap[~heard], slope_gap[~heard] = 0, 0
     squared_gap = np.sum((new.scatter @ slope_gap[..., None])[..., 0] * slope_gap, axis=1) / new.count
     variances = found.level_variance, found.slope_variance, found.noise
     return Proposals(level, slopes, level_gap, slope_gap, squared_gap, *variances, broken_columns, matched), shares

@@ -17,14 +17,14 @@ from .graphs import Graphs
 from .level import levels_by_graph
 from .slopes import slopes_by_graph
 
-# %% ../../../nbs/05_forecast/14_vote.ipynb #83ab77dd
+# %% ../../../nbs/05_forecast/14_vote.ipynb #5bdf46f5
 def _weighted_median(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     "For each row of `values`, the one with half of the weight on either side."
     rows, order = np.arange(len(values)), values.argsort(axis=1)
-    below = (weights[order] if weights.ndim == 1 else weights[rows[:, None], order]).cumsum(axis=1)
+    below = weights[rows[:, None], order].cumsum(axis=1)
     return values[rows, order[rows, (below >= below[:, -1:] * (1 - 1e-9) / 2).argmax(axis=1)]]
 
-# %% ../../../nbs/05_forecast/14_vote.ipynb #0817ee5f
+# %% ../../../nbs/05_forecast/14_vote.ipynb #476ed56e
 class Vote(NamedTuple):
     "What the graphs say of some environments, in terms of the core."
 
@@ -36,28 +36,22 @@ class Vote(NamedTuple):
 
 
 def vote(
-    graphs: Graphs, valid: np.ndarray, new: Shapes, rows: np.ndarray, guesses: np.ndarray
+    graphs: Graphs, votes: np.ndarray, valid: np.ndarray, new: Shapes, rows: np.ndarray, guesses: np.ndarray
 ) -> tuple[Vote, np.ndarray]:
     """Ask the graphs about `new` environments of this many `rows`. Also returns each mechanism's share in the levels.
 
-    `valid` marks the mechanisms to use in each environment, and `guesses` are first values of the levels.
+    In each environment the graphs have these `votes`, and use their `valid` mechanisms. `guesses` are first levels.
     """
-    covariances, freedom = np.pad(new.covariance, ((0, 0), (0, 1), (0, 1))), np.maximum(rows - 1, 1e-9)
-    votes = graphs.votes[:SLOPE_VOTERS]
-    answers = np.empty((len(rows), len(votes), covariances.shape[1]))
-    slopes_by_graph(graphs, valid, covariances, freedom, answers)
-    noise, predictions = (
-        _weighted_median(answers[..., -1], votes),
-        answers[..., :-1] @ np.linalg.cholesky(new.covariance),
-    )
-    shares = median_shares(predictions, votes, 1e-6 * noise[:, None], steps=10)[:, None]
-    slopes, disagreement = (
-        (shares @ answers)[:, 0, :-1],
-        np.sum((predictions - shares @ predictions) ** 2, axis=2),
-    )
+    covariances, first_votes = np.pad(new.covariance, ((0, 0), (0, 1), (0, 1))), votes[:, :SLOPE_VOTERS]
+    answers = np.empty((*first_votes.shape, covariances.shape[1]))
+    slopes_by_graph(graphs, valid, covariances, np.maximum(rows - 1, 1e-9), answers)
+    noise = _weighted_median(answers[..., -1], first_votes)
+    predictions = answers[..., :-1] @ np.linalg.cholesky(new.covariance)
+    shares = median_shares(predictions, first_votes, 1e-6 * noise[:, None], steps=10)[:, None]
+    disagreement = _weighted_median(np.sum((predictions - shares @ predictions) ** 2, axis=2), first_votes)
 
     levels, variances, carried = levels_by_graph(graphs, valid, np.pad(new.mean, ((0, 0), (0, 1))), guesses, rows)
-    weights = graphs.votes / variances
+    weights = votes / variances
     level = _weighted_median(levels, weights)
-    level_variance = np.average(variances + (levels - level[:, None]) ** 2, axis=1, weights=weights)
-    return Vote(level, level_variance, slopes, _weighted_median(disagreement, votes), noise), carried
+    level_variance = np.sum(weights * (variances + (levels - level[:, None]) ** 2), axis=1) / weights.sum(axis=1)
+    return Vote(level, level_variance, (shares @ answers)[:, 0, :-1], disagreement, noise), carried
