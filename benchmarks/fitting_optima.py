@@ -22,7 +22,7 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from imp_nb.sem.fit.maximum import settle
+from imp_nb.sem.fit.block_likelihood import settle
 from tests.sem.fit.support import draw, valid_model
 from tests.sem.support import arbitrary_covariance
 

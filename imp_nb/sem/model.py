@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PathModel']
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #21e67d8b
+# %% ../../nbs/16_path_model/04_path_model.ipynb #a5dd097d
 import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -28,11 +28,10 @@ from .listing import LIMIT
 if TYPE_CHECKING:
     import pandas as pd
 
-    from imp_nb.sem.fit.inference.estimates import Prepared
     from imp_nb.sem.fit.result import Fit
     from imp_nb.sem.groups import GroupFit
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #7dc3d17f
+# %% ../../nbs/16_path_model/04_path_model.ipynb #3be42510
 class _Graph:
     """Holds a diagram, and shows its parts."""
 
@@ -47,11 +46,14 @@ class _Graph:
         labels: Mapping | None = None,
     ) -> None:
         self._hold(make_diagram(directed, () if bidirected is None else bidirected, nodes, latent, fixed, labels))
+        self._is_ordered = nodes is not None  # only then does a bare array say which column is which
 
     def _hold(self, source: Diagram) -> None:
         self.source, self.diagram = source, source if source.factors else project(source)
         self._found: dict[tuple, Identification] = {}
         self._constraints: Constraints | None = None
+        self._plans: dict = {}
+        self._is_ordered = False
 
     @cached_property
     def table(self) -> ParameterTable:
@@ -314,72 +316,83 @@ class _Tracing(_Identifying):
 
         return self.identify().plot(**options) if verdicts else plot_diagram(self.source, **options)
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #daa430e5
+# %% ../../nbs/16_path_model/04_path_model.ipynb #3fe1e7cf
 class _Fitting(_Tracing):
     """Estimates."""
 
-    @cached_property
-    def _prepared(self) -> "Prepared":
-        from imp_nb.sem.fit.inference.estimates import Prepared
-
-        return Prepared(self.identify())
-
     def fit(
-        self, data: Any = None, *, cov: Any = None, nobs: int | None = None, method: str = "ml", se: str = "normal"
-    ) -> "Fit":
-        """Estimate what is identified, and test the model.
+        self, data: Any = None, *, cov: Any = None, nobs: int | None = None, mean: Any = None, method: str = "ml",
+        se: str = "normal", missing: str = "listwise", cluster: Any = None, weights: Any = None,
+        likelihood: str = "normal", fixed_x: bool | None = None, growth: bool = False, draws: int = 1000,
+        random_state: int = 0,
+    ) -> "Fit":  # fmt: skip
+        """Estimate what is identified, and test the model. The defaults are those of lavaan's ``sem()``.
 
         Parameters
         ----------
         data : pandas, polars or Dask DataFrame
-            Rows with NaN or infinity in one of the model's columns are dropped. A Dask frame is not collected.
-        cov : DataFrame
-            In place of `data`: a covariance or correlation matrix, labelled by variable, with the divisor n − 1.
-        nobs : int
-            The number of rows behind `cov`.
+            A predictor of text or of a categorical type becomes dummies. A Dask frame is not collected.
+        cov, nobs, mean : DataFrame, int and Series
+            In place of `data`: a labelled covariance or correlation matrix (divisor n − 1), or one triangle of it;
+            the number of rows behind it; and the means, if the model needs them.
         method : {"ml", "2sls", "formula"}
             Maximum likelihood, two-stage least squares on the implied instruments, or the identifying formulas.
-        se : {"normal", "robust"}
-            Robust errors and tests allow for heavy tails and unequal spread. They need the rows.
+        se : {"normal", "robust", "mlr", "bootstrap"}
+            Robust errors and tests allow for heavy tails and unequal spread. They are lavaan's MLM, or with gaps,
+            clusters or weights its MLR, which "mlr" gives always.
+        missing : {"listwise", "fiml"}
+            Drop each row with NaN or infinity in one of the model's columns, or use what it has.
+        cluster, weights : column name or one value a row, optional
+            Rows of one cluster may be dependent. The weights are sampling weights. Either makes the errors robust.
+        likelihood : {"normal", "wishart"}
+            The divisor n, or n − 1.
+        fixed_x : bool, optional
+            Condition on the predictors about which the model says nothing. By default, unless it is "wishart".
+        growth : bool
+            As lavaan's ``growth()``: the factors' means are free, and the observed intercepts zero.
+        draws, random_state : int
+            The bootstrap's number of draws, and its seed.
 
         Returns
         -------
         Fit
-            With `params`, `std_errors`, `conf_int()`, `chi2`, `effects()`, `constraint_tests()` and `summary()`.
+            With `params`, `std_errors`, `conf_int()`, `measures`, `effects()`, `compare()` and `summary()`.
         """
-        from imp_nb.sem.fit.result import fit_path_model
+        from imp_nb.sem.fit.result import fit_model
 
-        return fit_path_model(self, data, cov, nobs, method, se)
+        return fit_model(
+            self, data, cov, nobs, mean, cluster, weights, method=method, se=se, missing=missing,
+            likelihood=likelihood, fixed_x=fixed_x, growth=growth, draws=draws, random_state=random_state,
+        )  # fmt: skip
 
     def fit_groups(
-        self,
-        data: Any = None,
-        environment: Any = None,
-        *,
-        cov: Mapping | None = None,
-        nobs: Mapping | None = None,
-        method: str = "ml",
-        se: str = "normal",
-    ) -> "GroupFit":
-        """Fit the model in each environment, to test which coefficients differ between them.
+        self, data: Any = None, environment: Any = None, *, equal: Iterable[str] = (), partial: Iterable[str] = (),
+        order: Iterable | None = None, **options: Any,
+    ) -> "GroupFit":  # fmt: skip
+        """Fit the model in several environments. As in lavaan, a label is one parameter in all of them.
 
         Parameters
         ----------
         data : pandas, polars or Dask DataFrame
         environment : column name, or one label a row
-        cov, nobs : dict
-            In place of those two: each environment's covariance matrix and number of rows.
-        method, se : str
-            As in `fit`.
+        equal : list of str
+            What else to hold equal: "loadings", "intercepts", "means", "regressions", "residuals",
+            "residual.covariances", "lv.variances" or "lv.covariances".
+        partial : list of str
+            Parameters that are exempt from `equal`, such as ``"x3 ~ 1"``.
+        order : list, optional
+            The environments as ``c(…)`` counts them; the first has factor means of zero. By default, as they appear.
+        **options
+            Those of `fit`. `cov`, `nobs` and `mean` are dictionaries, by environment.
 
         Returns
         -------
         GroupFit
-            Maps each environment to its `Fit`, and has `params`, `differences()` and `summary()`.
+            Maps each environment to its `Fit`, and has `params`, `measures`, `differences()` and `compare()`.
         """
         from imp_nb.sem.groups import fit_groups
 
-        return fit_groups(self, data, environment, cov, nobs, method, se)
+        return fit_groups(self, data, environment, equal, partial, order, **options)
 
 # %% ../../nbs/16_path_model/04_path_model.ipynb #12c11926
 class _Repairing(_Fitting):

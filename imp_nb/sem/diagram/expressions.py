@@ -29,7 +29,7 @@ FUNCTIONS: dict[str, Callable] = {
 }
 _BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "negate": 3, "^": 4}
 
-# %% ../../../nbs/10_diagram/02_expressions.ipynb #9c23a12a
+# %% ../../../nbs/10_diagram/02_expressions.ipynb #a22ec9bb
 class Expression(NamedTuple):
     """A node of an arithmetic tree.
 
@@ -71,6 +71,12 @@ class Expression(NamedTuple):
                 for name, derivative in derivatives.items():
                     gradient[name] = gradient.get(name, 0.0) + float(slope * derivative)
         return float(value), gradient
+
+    def at(self, arrays: Mapping[str, np.ndarray]) -> Any:
+        """The value alone, when the names are whole `arrays`."""
+        if self.operation in ("number", "name"):
+            return arrays[self.operands[0]] if self.operation == "name" else np.float64(self.operands[0])
+        return (_OPERATORS | FUNCTIONS)[self.operation](*(operand.at(arrays) for operand in self.operands))[0]
 
     @property
     def is_linear(self) -> bool:

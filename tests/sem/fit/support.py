@@ -43,3 +43,22 @@ def true_edges(model, coefficients):
 def discrepancy(sample, implied):
     ratio = np.linalg.solve(implied, sample)
     return np.trace(ratio) - np.linalg.slogdet(ratio)[1] - len(sample)
+
+
+def from_matrix(model, covariance, nobs, **options):
+    """Fit a covariance in the order of the model's nodes as it stands, that is, with the divisor n - 1."""
+    frame = pd.DataFrame(covariance, model.nodes, model.nodes)
+    return model.fit(cov=frame, nobs=nobs, likelihood="wishart", **options)
+
+
+def latent_truth(model, rng):
+    """Values of either sign for the rows of a model's table, and their well-conditioned covariance."""
+    table = model.table
+    kinds = table.kind[table.free_rows]
+    for _ in range(1000):
+        theta = rng.uniform(0.4, 0.9, len(kinds)) * rng.choice([-1, 1], len(kinds))
+        theta = np.where(kinds == "variance", rng.uniform(0.6, 1.4, len(kinds)), theta / (1 + (kinds == "covariance")))
+        roots = np.linalg.eigvalsh(covariance := table.implied(values := table.values(theta))[0])
+        if roots[0] > 1e-3 * roots[-1]:
+            return values, covariance
+    raise ValueError(f"No values give this model a sound covariance: {model}")

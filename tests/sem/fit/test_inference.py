@@ -26,7 +26,9 @@ def test_an_unrelated_instrument_is_named_with_its_f_and_gets_no_narrow_interval
 @pytest.mark.parametrize("method", METHODS)
 def test_an_exactly_useless_instrument_gives_no_number(method):
     covariance = np.array([[1, 0, 0], [0, 2, 2], [0, 2, 3.5]])
-    fit = PathModel([("z", "x"), ("x", "y")], [("x", "y")]).fit(cov=covariance, nobs=500, method=method)
+    fit = PathModel([("z", "x"), ("x", "y")], [("x", "y")], ["z", "x", "y"]).fit(
+        cov=covariance, nobs=500, method=method
+    )
     assert np.isnan(fit.params[["y ~ x", "y ~~ y"]]).all() and fit.params["x ~~ x"] == pytest.approx(2, rel=0.01)
     assert list(fit.conf_int().loc["y ~ x"]) == [-np.inf, np.inf] and "z is a weak instrument" in fit.summary()
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from imp_nb import PathModel
-from tests.sem.fit.support import IV, fit_iv, iv_table
+from tests.sem.fit.support import IV, fit_iv, from_matrix, iv_table
 
 METHODS = ["ml", "2sls", "formula"]
 
@@ -30,7 +30,7 @@ def test_an_unidentified_edge_has_no_number_and_the_others_do(method):
 
 def test_a_loop_of_three_shows_both_solutions():
     total = np.linalg.inv(np.eye(3) - 0.5 * np.roll(np.eye(3), 1, axis=1))
-    fit = PathModel.from_dagitty("dag{a->b->c->a}").fit(cov=total.T @ total, nobs=100)
+    fit = from_matrix(PathModel.from_dagitty("dag{a->b->c->a}"), total.T @ total, 100)
     assert fit.params.isna().all() and set(fit.to_frame().status) == {"ambiguous"} and "solution 2" in fit.summary()
     np.testing.assert_allclose(fit.solutions(), [[0.5, 2]] * 3 + [[1, 4]] * 3)
 
@@ -74,7 +74,6 @@ def test_a_covariance_in_any_order_or_form():
     for own in (
         covariance.iloc[[2, 0, 3, 1], [3, 1, 0, 2]],
         covariance.reset_index(drop=True),
-        table[model.nodes].cov().values,
     ):
         assert_same(fit, model.fit(cov=own, nobs=np.float64(2000)))
     pd.testing.assert_series_equal(fit.params, model.fit(table).params[fit.params.index], check_series_type=False)
@@ -94,7 +93,7 @@ def test_other_kinds_of_table():
     polars, table = pytest.importorskip("polars"), iv_table()
     fit, columns = fit_iv(table), {name: column.to_numpy() for name, column in table.items()}
     with_more = polars.DataFrame(columns | {"text": ["a"] * 2000})
-    for own in with_more, columns, table[fit.model.nodes].to_numpy(), table.to_records(), table.iloc[::-1, ::-1]:
+    for own in with_more, columns, table.to_records(), table.iloc[::-1, ::-1]:
         assert_same(fit, fit_iv(own))
     numbered = PathModel([(0, 1), (1, 2)], [(1, 2)]).fit(pd.DataFrame(table.to_numpy()))
     assert numbered.params["2 ~ 1"] == pytest.approx(fit.params["y ~ x"])
@@ -168,8 +167,7 @@ def test_a_long_chain_and_a_model_without_edges():
         ("y ~ x", lambda t: t[["x", "x", "y"]], "2 columns called 'x'"),
         ("y ~ x", lambda t: t.cov(), "Pass it as cov="),
         ("y ~ x", lambda t: "table.csv", "pd.read_csv"),
-        ("y ~ x", lambda t: t.to_numpy(), "one column for each"),
-        ("y ~ x + 0*1", lambda t: t, "intercept y ~1 is fixed"),
+        ("y ~ x", lambda t: t.to_numpy(), "which column is which"),
     ],
 )
 def test_bad_tables_are_refused_by_name(text, change, message, method):

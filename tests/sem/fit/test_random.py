@@ -8,7 +8,7 @@ import pytest
 from scipy.optimize import minimize
 
 from imp_nb import PathModel
-from tests.sem.fit.support import discrepancy, draw, edge_names, true_edges, valid_model
+from tests.sem.fit.support import discrepancy, draw, edge_names, from_matrix, true_edges, valid_model
 from tests.sem.support import arbitrary_covariance, rank
 
 KINDS = [(cyclic, kind) for cyclic in (False, True) for kind in ("free", "restricted", "latent")]
@@ -23,12 +23,12 @@ def models(seed, count, cyclic, kind, **options):
 @pytest.mark.parametrize("cyclic, kind", KINDS)
 def test_exact_covariance_gives_the_truth_or_nothing(cyclic, kind, method):
     for _, model, truth in models(0, 25, cyclic, kind):
-        fit = model.fit(cov=truth.covariance, nobs=10**7, method=method)
+        fit = from_matrix(model, truth.covariance, 10**7, method=method)
         estimates, expected = fit.params[edge_names(model)].to_numpy(), true_edges(model, truth.coefficients)
         identified = np.array([edge in model.identify().identified for edge in model.directed], bool)
         given = np.isfinite(estimates)
-        may_lack = method == "2sls" or (method == "formula" and model.identify().from_table)
-        assert (given <= identified).all() and (may_lack or (given == identified).all()), model
+        is_partial = method == "2sls" or (method, kind) == ("formula", "latent")  # the projection may have no formula
+        assert (given <= identified).all() and (is_partial or (given == identified).all()), model
         np.testing.assert_allclose(estimates[given], expected[given], atol=1e-5, err_msg=str(model))
 
         residuals = np.eye(len(model.nodes)) - truth.coefficients
@@ -40,7 +40,7 @@ def test_exact_covariance_gives_the_truth_or_nothing(cyclic, kind, method):
 @pytest.mark.parametrize("cyclic, kind", KINDS)
 def test_effects_exist_exactly_where_the_jacobian_says(cyclic, kind):
     for _, model, truth in models(1, 15, cyclic, kind):
-        table = model.fit(cov=truth.covariance, nobs=10**7).effects()
+        table = from_matrix(model, truth.covariance, 10**7).effects()
         slopes, moves = truth.jacobians()
         total = np.linalg.inv(np.eye(len(model.nodes)) - truth.coefficients)
         changes, dimension = total @ slopes @ total, rank(moves)
@@ -59,7 +59,7 @@ def test_effects_exist_exactly_where_the_jacobian_says(cyclic, kind):
 @pytest.mark.parametrize("cyclic, kind", KINDS)
 def test_likelihood_errors_are_the_inverse_information(cyclic, kind):
     for _, model, truth in models(2, 15, cyclic, kind):
-        fit = model.fit(cov=truth.covariance, nobs=1001)
+        fit = from_matrix(model, truth.covariance, 1001)
         slopes, moves = truth.jacobians()
         whiten = np.linalg.inv(np.linalg.cholesky(truth.covariance))
         design = (whiten @ moves @ whiten.T).reshape(len(moves), -1)
@@ -75,10 +75,10 @@ def test_likelihood_errors_are_the_inverse_information(cyclic, kind):
 def test_other_errors_are_the_delta_method(method, kind):
     for _, model, truth in [*models(3, 8, False, kind, sizes=(4, 6)), *models(3, 8, True, kind, sizes=(4, 6))]:
         n, factor = 10**9, np.linalg.cholesky(truth.covariance)
-        fit, variances = model.fit(cov=truth.covariance, nobs=n, method=method), 0
+        fit, variances = from_matrix(model, truth.covariance, n, method=method), 0
         for a, b in zip(*np.triu_indices(len(factor)), strict=True):
             step = 1e-6 * (np.outer(factor[:, a], factor[:, b]) + np.outer(factor[:, b], factor[:, a]))
-            ahead, behind = (model.fit(cov=truth.covariance + s, nobs=n, method=method).params for s in (step, -step))
+            ahead, behind = (from_matrix(model, truth.covariance + s, n, method=method).params for s in (step, -step))
             variances += ((ahead - behind) / 2e-6) ** 2 / (1 + (a == b))
         np.testing.assert_allclose(
             fit.std_errors * n**0.5, np.sqrt(variances), rtol=1e-3, atol=1e-5, err_msg=str(model)
@@ -94,7 +94,7 @@ def test_no_other_optimiser_finds_a_better_fit_unless_we_warn(cyclic, kind, situ
         sample = sample if situation == "small sample" else arbitrary_covariance(rng, size)
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            fit = model.fit(cov=sample, nobs=20)
+            fit = from_matrix(model, sample, 20)
         assert fit.converged != any("did not converge" in str(warning.message) for warning in caught)
         assert fit.chi2 == pytest.approx(19 * discrepancy(sample, fit.implied_covariance().to_numpy()), abs=1e-5)
 

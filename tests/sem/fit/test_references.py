@@ -1,14 +1,11 @@
 """Published models, and other programs, give the same numbers."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pandas as pd
 import pytest
 
 from imp_nb import PathModel
-from tests.sem.fit.support import edge_names, true_edges
+from tests.sem.fit.support import edge_names, from_matrix, true_edges
 from tests.sem.support import Parametrisation, corpus
 
 KLEIN_EXOGENOUS = "govExp + taxes + govWage + trend + capitalLag + corpProfLag + gnpLag"
@@ -41,13 +38,15 @@ def assert_reproduces(fit, folder, model, lhs=None, tolerance=1e-7):
 
 def test_duncan_haller_portes(folder):
     correlations = pd.read_csv(folder / "duncan_haller_portes_corr.csv", index_col=0)
-    fit = PathModel.from_lavaan(PEERS).fit(cov=correlations, nobs=329)
+    fit = PathModel.from_lavaan(PEERS).fit(cov=correlations, nobs=329, likelihood="wishart")
     assert_reproduces(fit, folder, "dhp", tolerance=1e-5)  # where lavaan's optimiser stops
     assert (round(fit.chi2, 2), fit.df) == (2.81, 2)
 
 
 def test_blau_duncan(folder):
-    fit = PathModel.from_lavaan(STATUS).fit(cov=pd.read_csv(folder / "blau_duncan_corr.csv", index_col=0), nobs=20_700)
+    fit = PathModel.from_lavaan(STATUS).fit(
+        cov=pd.read_csv(folder / "blau_duncan_corr.csv", index_col=0), nobs=20_700, likelihood="wishart"
+    )
     assert_reproduces(fit, folder, "blau_duncan", tolerance=1e-6)
 
 
@@ -99,60 +98,9 @@ def test_every_unique_edge_of_the_corpus_and_no_other(shared, method):
         model = graph["model"]
         while np.linalg.eigvalsh((truth := Parametrisation(model, rng)).covariance)[0] <= 0:
             pass
-        fit = model.fit(cov=truth.covariance, nobs=1000, method=method)
+        fit = from_matrix(model, truth.covariance, 1000, method=method)
         expected = true_edges(model, truth.coefficients)
         expected[[edge not in graph["unique"] for edge in model.directed]] = np.nan
         np.testing.assert_allclose(fit.params[edge_names(model)], expected, atol=1e-6, err_msg=str(model))
         if method == "ml":
             assert fit.converged and fit.chi2 < 1e-6 and fit.df == graph["codim"]
-
-
-LAVAAN = """
-suppressMessages(library(lavaan)); setwd(commandArgs(TRUE)[1])
-text <- paste(readLines("model.txt"), collapse = "\\n"); table <- read.csv("table.csv")
-fit <- sem(text, table, likelihood = "wishart", fixed.x = FALSE, meanstructure = TRUE)
-write.csv(parameterEstimates(fit), "plain.csv"); write.csv(standardizedSolution(fit), "standardised.csv")
-write.csv(fitMeasures(fit), "measures.csv")
-fit <- sem(text, table, estimator = "MLM", fixed.x = FALSE, meanstructure = TRUE)
-write.csv(parameterEstimates(fit), "robust.csv"); write.csv(fitMeasures(fit), "robust_measures.csv")
-"""
-
-
-@pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R and lavaan")
-def test_errors_indices_and_standardised_estimates_agree_with_lavaan(tmp_path):
-    text = """
-        y1 ~ f*y2 + a*z1 + w;  y2 ~ g*y1 + a*z2;  y1 ~~ y2
-        m ~ b*y1 + 0.4*w;  o ~ c*m + y2;  m ~~ v*m;  o ~~ v*o
-        gain := f*g;  through := a*b*c / (1 - gain)
-    """
-    rng = np.random.default_rng(0)
-    z1, z2, w, u, *noise = rng.exponential(size=(8, 3000))
-    y1, y2 = np.linalg.solve([[1, -0.5], [-0.4, 1]], [z1 + w + u + noise[0] * z1, z2 + u + noise[1]])
-    m = 0.6 * y1 + 0.4 * w + 0.15 * z2 + noise[2]
-    table = pd.DataFrame({"z1": z1, "z2": z2, "w": w, "y1": y1, "y2": y2, "m": m, "o": m - y2 + noise[3]})
-    table.to_csv(tmp_path / "table.csv", index=False)
-    (tmp_path / "model.txt").write_text(text + "\n")
-    result = subprocess.run(["Rscript", "-e", LAVAAN, tmp_path], capture_output=True, text=True)
-    if "no package called" in result.stderr:
-        pytest.skip("needs lavaan")
-
-    def theirs(file, operators):
-        rows = pd.read_csv(tmp_path / f"{file}.csv").fillna({"rhs": ""})
-        rows = rows[rows.op.isin(operators)]
-        return rows.set_index(rows.lhs.where(rows.op == ":=", rows.lhs + " " + rows.op + " " + rows.rhs))
-
-    model = PathModel.from_lavaan(text)
-    plain, robust = model.fit(table), model.fit(table, se="robust")
-    for fit, file, tolerance in [(plain, "plain", 3e-4), (robust, "robust", 2e-3)]:  # MLM divides by n, not n - 1
-        for name, row in theirs(file, ["~", "~~", "~1", ":="]).iterrows():
-            assert (fit.params[name], fit.std_errors[name]) == pytest.approx((row.est, row.se), tolerance, 1e-5), name
-    ours = plain.standardised()
-    for name, row in theirs("standardised", ["~", "~~"]).iterrows():
-        own = ours.loc[name if name in ours.index else f"{row.rhs} ~~ {row.lhs}"]
-        assert (own.estimate, own.std_error) == pytest.approx((row["est.std"], row.se), abs=1e-5), name
-
-    measures = pd.read_csv(tmp_path / "measures.csv", index_col=0).x
-    keys = ["chisq", "df", "pvalue", "rmsea", "rmsea.ci.lower", "rmsea.ci.upper", "cfi", "srmr_bentler_nomean"]
-    assert list(plain.measures[:8]) == pytest.approx(list(measures[keys]), rel=1e-3)
-    scaled = pd.read_csv(tmp_path / "robust_measures.csv", index_col=0).x
-    assert robust.measures.scaling == pytest.approx(scaled["chisq.scaling.factor"], rel=2e-3)

@@ -5,17 +5,14 @@
 # %% auto #0
 __all__ = ['KINDS', 'MAX_EFFECT_ENTRIES', 'Effects']
 
-# %% ../../../../nbs/15_inference/03_effects.ipynb #fcf8e8af
-from collections import defaultdict
-
+# %% ../../../../nbs/15_inference/03_effects.ipynb #d79a3402
 import numpy as np
 
 from ....graph import members, reach
-from ...algebra.point import PRIME, dense
-from .quantities import EVERY, Judge, Quantities, Rows
+from .quantities import EVERY, Chosen, Quantities
 from ..parameters import Entries, total_effects
 
-# %% ../../../../nbs/15_inference/03_effects.ipynb #22dc9e79
+# %% ../../../../nbs/15_inference/03_effects.ipynb #fff93ae5
 KINDS = ("total", "direct", "indirect")
 MAX_EFFECT_ENTRIES = 50_000_000
 
@@ -68,10 +65,13 @@ class Effects(Quantities):
 
     def evaluate(self, values: np.ndarray) -> np.ndarray:
         total, direct = self._total(values), self.entries.coefficients(values)
-        total = total / total.diagonal()[:, None] if self.holds else total
-        return self.of_total * total[self.causes, self.outcomes] + self.of_direct * direct[self.causes, self.outcomes]
+        total = total / total.diagonal(0, -2, -1)[..., None] if self.holds else total
+        return (
+            self.of_total * total[..., self.causes, self.outcomes]
+            + self.of_direct * direct[..., self.causes, self.outcomes]
+        )
 
-    def gradients(self, values: np.ndarray, rows: Rows = EVERY) -> np.ndarray:
+    def gradients(self, values: np.ndarray, rows: Chosen = EVERY) -> np.ndarray:
         total, causes, outcomes = self._total(values), self.causes[rows, None], self.outcomes[rows, None]
         before, after = total[causes, self.tails], total[self.heads, outcomes]
         if self.holds:
@@ -82,20 +82,3 @@ class Effects(Quantities):
 
     def uses(self, marked: np.ndarray) -> np.ndarray:
         return self.support[:, marked[self.entries.edges]].any(axis=1)
-
-    def moves(self, judge: Judge) -> np.ndarray:
-        nodes, total = range(self.entries.size), judge.found.point.total_effects
-        change: list[dict[int, int]] = [defaultdict(int) for _ in nodes]
-        for (tail, head), slope in zip(self.entries.graph.directed, judge.direction[1], strict=False):
-            change[tail][head] = slope
-        matrix = dense([dict(enumerate(row)) for row in total], nodes)
-        slopes = matrix * dense(change, nodes) * matrix
-
-        def slope_of(x: int, y: int, of_total: int, of_direct: int) -> int:
-            if not self.holds:
-                return of_total * int(slopes[x, y]) + of_direct * change[x][y]
-            quotient = int(slopes[x, y]) * total[x][x] - total[x][y] * int(slopes[x, x])  # times total[x][x] ** 2
-            return of_total * quotient + of_direct * change[x][y] * total[x][x] ** 2
-
-        columns = (self.causes, self.outcomes, self.of_total, self.of_direct)
-        return np.array([slope_of(*row) % PRIME != 0 for row in np.column_stack(columns).tolist()], bool)
