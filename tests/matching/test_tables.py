@@ -260,6 +260,12 @@ def test_shuffled_relabelled_chunks_and_dask_give_the_model_of_one_fit(many_leve
     )
 
 
+def test_many_small_sites_with_gaps_past_the_budget(clean_error):
+    old = toy(rows=10_000).assign(site=lambda table: table.index // 60)
+    old["x4"] = old["x4"].mask(old.index % 2 == 0)
+    assert error(fitted(IMPRegressor("linear"), old), NEW) < 1.2 * clean_error
+
+
 def test_a_tall_table_gives_the_moments_of_all_its_rows():
     old = with_ward(toy(rows=6000), SPELLINGS["text"])
     training = fitted(IMPRegressor("linear"), old).predictor_.fitted.training

@@ -59,7 +59,10 @@ def content_key(table: np.ndarray, fences: Fences, categorical: np.ndarray) -> n
     mixture = np.random.default_rng(0).uniform(1, 2, table.shape[1])  # no two rows of whole numbers give one sum
     return np.nan_to_num((table - low) / span, nan=-1.0) @ mixture
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #29458666
+# %% ../../../nbs/02_matching/14_encoding.ipynb #a08bcd53
+_ROWS_TO_STAND_FOR_MORE = 50  # fewer would pass their sampling noise off as a change
+
+
 def _in_design(totals: Totals, columns: Columns, categorical: np.ndarray) -> Moments | None:
     "The `totals` as moments of the design and any response, or None if they lack one of its columns."
     if not categorical.any():
@@ -96,7 +99,8 @@ def _split(sketch: Sketch, cleaned: _Cleaned, columns: Columns, thinning: np.nda
         for field, values in zip(complete, totals, strict=True):
             field[use] = values[use]
         sampled = np.bincount(gappy.codes, gappy.weights, environments)
-        stretch = np.where(use & (sampled > 0), (sketch.mass - totals.count) / np.where(sampled > 0, sampled, 1), 1)
+        use &= np.bincount(gappy.codes, minlength=environments) >= _ROWS_TO_STAND_FOR_MORE
+        stretch = np.where(use, (sketch.mass - totals.count) / np.where(sampled > 0, sampled, 1), 1)
         gappy = gappy._replace(weights=gappy.weights * np.maximum(stretch, 1)[gappy.codes])
     unit = sketch.mass.sum() / max(sketch.count.sum(), 1) or 1.0  # only the ratios of the weights matter
     return complete.recounted(complete.count / unit), gappy._replace(weights=gappy.weights / unit)

@@ -68,7 +68,10 @@ def _any_outside(table: np.ndarray, codes: np.ndarray, low: np.ndarray, high: np
             return True
     return False
 
-# %% ../../../nbs/02_matching/09_fences.ipynb #8d78372e
+# %% ../../../nbs/02_matching/09_fences.ipynb #0bbcc72f
+_SQUARABLE = 1e100
+
+
 class Fences(NamedTuple):
     "The least and greatest value that is not wild, for each environment and column."
 
@@ -77,10 +80,10 @@ class Fences(NamedTuple):
 
     @classmethod
     def of(cls, table: np.ndarray, categorical: np.ndarray, thinning: float = 1.0) -> "Fences":
-        "One pair of fences for all rows. Categorical and constant columns have none."
+        "One pair of fences for all rows. A categorical column has none, and a constant one is fenced only far out."
         centre, reach = _fence(table, thinning, alone=False)
-        free = categorical | (reach == 0)
-        return cls(np.where(free, -np.inf, centre - reach)[None], np.where(free, np.inf, centre + reach)[None])
+        centre, reach = np.nan_to_num(centre), np.where(categorical, np.inf, np.where(reach > 0, reach, _SQUARABLE))
+        return cls((centre - reach)[None], (centre + reach)[None])
 
     def columns(self, which: slice) -> "Fences":
         "The fences of some columns."

@@ -122,9 +122,9 @@ class Sample(NamedTuple):
         "The rows that `which` marks or lists."
         return Sample(*(field[which] for field in self))
 
-# %% ../../../nbs/02_matching/08_sketch.ipynb #b2ed7e8e
+# %% ../../../nbs/02_matching/08_sketch.ipynb #5d9b25cc
 _MAX_LEVELS = 64
-_LEVEL_ENTRIES = 30_000_000  # for environments × indicators², a quarter of a gigabyte
+_LEVEL_ENTRIES = 10_000_000  # for environments × indicators²: 80 MB, of which a fit holds several copies
 
 
 def most_levels(environments: int, categorical: np.ndarray) -> int:

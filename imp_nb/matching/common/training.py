@@ -99,7 +99,7 @@ def two_valued(moments: Moments) -> np.ndarray:
     slope = np.sum(squares * standard.mean, axis=0) / (np.sum(standard.mean**2, axis=0) + 1e-300)
     return (np.abs(squares - slope * standard.mean).max(axis=0) < 1e-9) & (len(moments.count) > 2)
 
-# %% ../../../nbs/02_matching/05_training.ipynb #be7ffd35
+# %% ../../../nbs/02_matching/05_training.ipynb #4b5c56d0
 def rows_needed(predictors: int, needs_regressions: bool) -> int:
     "How many rows an environment needs to show how it has changed."
     return (predictors if needs_regressions else min(predictors, MAX_EXACT)) + 2
@@ -116,7 +116,9 @@ def usable_environments(training: Grouped, names: Sequence[Hashable], needs_regr
         )
     kept = Scaling.of(training.moments).kept
     if len(kept) == 0:
-        raise ValueError(f"Every predictor is constant: {some(names)}. Pass at least one that varies.")
+        raise ValueError(
+            f"Every predictor is constant, or an identifier: {some(names)}. Pass one that varies and recurs."
+        )
     needed = rows_needed(len(kept), needs_regressions)
     use = (count >= needed) | (not needs_regressions)
     if (count < needed).any():
