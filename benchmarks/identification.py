@@ -5,6 +5,7 @@ R's SEMID is timed in the same run if Rscript finds it. Each part is stored in b
 """
 
 import io
+import os
 import shutil
 import subprocess
 import sys
@@ -44,7 +45,8 @@ graphs <- lapply(split(edges[2:3], edges$graph), function(own) {
   LatentDigraph(L, 1:6, 7)
 })
 for (warm in 1:3) lfhtcID(graphs[[warm]])
-cat(system.time(found <- sapply(graphs, function(graph) lfhtcID(graph)$id))[["user.self"]], sum(found))
+seconds <- system.time(found <- lapply(graphs, lfhtcID))[["user.self"]]
+cat(seconds, sum(sapply(found, function(own) length(unlist(own$unsolvedParents)) == 0)))
 """
 
 
@@ -126,9 +128,10 @@ def large():
         yield {"diagram": name, "seconds": seconds, **counts, **listed}
 
     script = "from imp_nb import PathModel; PathModel.from_dagitty('a -> b -> c -> a').identify()"
-    start = time.perf_counter()
+    before = os.times()
     subprocess.run([sys.executable, "-c", script], check=True)
-    yield {"diagram": "a 3-cycle, with Python's start, imports and parsing", "seconds": time.perf_counter() - start}
+    seconds = sum(os.times()[2:4]) - sum(before[2:4])
+    yield {"diagram": "a 3-cycle, with Python's start, imports and parsing", "seconds": seconds}
 
 
 def reach():

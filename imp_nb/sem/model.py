@@ -143,7 +143,7 @@ class _Readers(_Graph):
 
         return cls.from_diagram(read_dagitty(text))
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #b488e6fa
+# %% ../../nbs/16_path_model/04_path_model.ipynb #9c9f52a9
 class _Files(_Readers):
     """The ways in from files and other libraries."""
 
@@ -164,7 +164,7 @@ class _Files(_Readers):
         """
         if not isinstance(file, str | PathLike) and not hasattr(file, "read"):
             raise ValueError(f"`file` must be a path or an open text file, not {type(file).__name__}.")
-        if isinstance(file, str) and re.search(r"\n| ~ |->", file):
+        if isinstance(file, str) and re.search(r"\n| ~ |=~|->", file):
             raise ValueError("This looks like model text, not a path. Use PathModel.from_lavaan or from_dagitty.")
         try:
             text = file.read() if hasattr(file, "read") else Path(file).read_text(encoding=encoding)

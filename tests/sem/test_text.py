@@ -283,5 +283,6 @@ def test_files(tmp_path):
     path.write_text('"a~b" -> y  # y ~ x')
     with path.open() as file:
         assert PathModel.read(file).directed == [("a~b", "y")]
-    with pytest.raises(ValueError, match="from_lavaan"):
-        PathModel.read("y ~ x")
+    for text in ("y ~ x", "f =~ a + b"):
+        with pytest.raises(ValueError, match="from_lavaan"):
+            PathModel.read(text)
