@@ -254,7 +254,7 @@ class _Solving(_Verdicts):
             solutions.append(dict(zip(self.verdicts, map(complex, values), strict=False)))
         return sorted(solutions, key=lambda own: sum(abs(own[edge]) ** 2 for edge in self.ambiguous))
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #e1076674
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #30d758d0
 class _Reasons(_Solving):
     """Says why."""
 
@@ -263,7 +263,13 @@ class _Reasons(_Solving):
         return Writer(self.derivation, self.innovations.component_of)
 
     def locate(self, tail: Any, head: Node | None = None, group: int = 0) -> NamedEdge | int:
-        """The edge that a user means by a pair or a name; or the row of `table`, if it is no edge of the projection."""
+        """Find the parameter that `reason` would be about, for the same arguments.
+
+        Returns
+        -------
+        (tail, head) or int
+            An edge of `verdicts`, or else the number of a row of the model's parameter table.
+        """
         edge, source = tail if head is None else (tail, head), self.source
         if isinstance(edge, str):
             spelled = {"".join(f"{h}~{t}".split()): (t, h) for t, h in self.verdicts} if source.is_plain else {}
