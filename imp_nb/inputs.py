@@ -117,7 +117,7 @@ def require_finite(
             + remedy
         )
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #f031dfd5
+# %% ../nbs/01_foundations/02_inputs.ipynb #8316766f
 _TIMES = {"date", "datetime", "datetime64", "timedelta", "timedelta64", "period"}
 _INSPECTED = 2000  # the values that decide the kind of a column of objects
 _MOST_NUMBERED_LEVELS = 20  # text with more different decimals than this is a measurement
@@ -162,7 +162,7 @@ def _level_text(level: Any) -> str:
 
 def _as_keys(column: pd.Series, levels: dict[float, str]) -> np.ndarray:
     "The key of each value, or NaN for a gap. The text of each key is added to `levels`."
-    codes, uniques = pd.factorize(column.array)
+    codes, uniques = pd.factorize(column.values)
     texts = [_level_text(level) for level in uniques.tolist()]
     # Six bytes fit a float exactly.
     keys = [float(int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=6).digest())) for text in texts]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['save', 'load']
 
-# %% ../../nbs/20_package/02_storage.ipynb #de793c0b
+# %% ../../nbs/20_package/02_storage.ipynb #3cd6b0cf
 import io
 import json
 import os
@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 import imp_nb
-from .values import ValueReader, Writer
+from .values import ValueReader, ValueWriter
 
 # %% ../../nbs/20_package/02_storage.ipynb #8b61c16b
 def _replace(file: str | os.PathLike, content: bytes) -> None:
@@ -38,7 +38,7 @@ def _replace(file: str | os.PathLike, content: bytes) -> None:
     finally:
         unfinished.unlink(missing_ok=True)
 
-# %% ../../nbs/20_package/02_storage.ipynb #ce714000
+# %% ../../nbs/20_package/02_storage.ipynb #6fce5517
 _FORMAT, _VERSION = "imp_nb model", 2
 _ESTIMATORS = ("IMPRegressor", "ContinuousIMPRegressor")
 
@@ -54,7 +54,7 @@ def save(model: Any, file: str | os.PathLike) -> None:
     """
     if type(model).__name__ not in _ESTIMATORS:
         raise ValueError(f"Only {' and '.join(_ESTIMATORS)} can be stored, not {type(model).__name__}.")
-    writer, (learnt, adapted) = Writer(), model._stored()
+    writer, (learnt, adapted) = ValueWriter(), model._stored()
     header = {
         "format": _FORMAT,
         "version": _VERSION,

@@ -221,6 +221,14 @@ def test_labels_move_a_line_that_matching_cannot_place():
     assert errors[2] < 1.1 and errors[1] < 0.8 * errors[0]
 
 
+def test_a_wild_label_is_left_out(model):
+    labels = NEW["y"].where(NEW.index < 10)
+    expected = predict(fitted(model, OLD).adapt(NEW[TOY_COLUMNS], "new", y=labels), NEW, TOY_COLUMNS)
+    with pytest.warns(UserWarning, match="'y' had 1 wild value"):
+        model.adapt(NEW[TOY_COLUMNS], "new", y=labels.mask(NEW.index == 20, -999))
+    assert_allclose(predict(model, NEW, TOY_COLUMNS), expected)
+
+
 def untidy(rows, seed):
     """Past the sample's budget, with every kind of trouble."""
     rng = np.random.default_rng(seed)

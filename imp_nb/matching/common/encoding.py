@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['content_key', 'Prepared', 'Encoding', 'wild_in_words', 'warn_of_wild']
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #993690fd
+# %% ../../../nbs/02_matching/14_encoding.ipynb #ba52e05c
 import warnings
 from collections.abc import Hashable
 from typing import NamedTuple
@@ -17,12 +17,12 @@ from .columns import Columns, Levels
 from .fences import Fences
 from .gaps import typical_moments, with_gaps
 from .method import Adapted, Data, Rows
-from .sketch import Sample, Sketch, Totals, most_levels
+from .sketch import SampledRows, Sketch, Totals, most_levels
 from .training import require_squarable, some
 from ...moments import Moments, moments_of
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #195d2fc5
-def _repeated(sketch: Sketch) -> tuple[Sample, np.ndarray]:
+# %% ../../../nbs/02_matching/14_encoding.ipynb #53c81461
+def _repeated(sketch: Sketch) -> tuple[SampledRows, np.ndarray]:
     "The sample with no copies left, and by environment how many rows there are for each that it stands for."
     sample, environments = sketch.sample, len(sketch.names)
     if sketch.totals is None:
@@ -35,12 +35,12 @@ def _repeated(sketch: Sketch) -> tuple[Sample, np.ndarray]:
 
 
 class _Cleaned(NamedTuple):
-    sample: Sample
+    sample: SampledRows
     fences: Fences
     wild: np.ndarray  # [environment, column]: how many of the sample's cells were wild
 
 
-def _cleaned(sample: Sample, thinning: np.ndarray, pooled: Fences, responds: bool) -> _Cleaned:
+def _cleaned(sample: SampledRows, thinning: np.ndarray, pooled: Fences, responds: bool) -> _Cleaned:
     fences = pooled.by_environment(sample.table, sample.codes, thinning)
     outside, wild = fences.outside(sample.table, sample.codes), np.zeros(fences.low.shape, int)
     if outside.any():
@@ -59,7 +59,7 @@ def content_key(table: np.ndarray, fences: Fences, categorical: np.ndarray) -> n
     mixture = np.random.default_rng(0).uniform(1, 2, table.shape[1])  # no two rows of whole numbers give one sum
     return np.nan_to_num((table - low) / span, nan=-1.0) @ mixture
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #a08bcd53
+# %% ../../../nbs/02_matching/14_encoding.ipynb #42de8635
 _ROWS_TO_STAND_FOR_MORE = 50  # fewer would pass their sampling noise off as a change
 
 
@@ -86,7 +86,7 @@ def _is_spoilt(totals: Totals, fences: Fences) -> np.ndarray:
     return (low < fences.low) | (high > fences.high) | (low == -np.inf) | (high == np.inf)
 
 
-def _split(sketch: Sketch, cleaned: _Cleaned, columns: Columns, thinning: np.ndarray) -> tuple[Moments, Sample]:
+def _split(sketch: Sketch, cleaned: _Cleaned, columns: Columns, thinning: np.ndarray) -> tuple[Moments, SampledRows]:
     "The moments of each environment's complete rows, and its rows with gaps in the design."
     sample, environments = cleaned.sample._replace(table=columns.design(cleaned.sample.table)), len(sketch.names)
     has_gap = np.isnan(sample.table).any(axis=1)
@@ -174,15 +174,15 @@ class Encoding(NamedTuple):
             found[rows] = bounds.mean(axis=1)[:, None] + np.outer(margin, [-1, 1])
         return found.clip(0, 1) if self.is_boolean else found, wild
 
-# %% ../../../nbs/02_matching/14_encoding.ipynb #148bd5a7
-def _in_order(encoding: Encoding, sample: Sample) -> Sample:
+# %% ../../../nbs/02_matching/14_encoding.ipynb #629551b7
+def _in_order(encoding: Encoding, sample: SampledRows) -> SampledRows:
     "The `sample` with codes for its levels, by environment and then by content."
     table = encoding.columns.encode(sample.table)
     key = content_key(table, encoding.fences.columns(slice(table.shape[1])), encoding.columns.categorical)
     return sample._replace(table=table).take(np.lexsort([sample.weights, key, sample.codes]))
 
 
-def _rows(sample: Sample, d: int) -> Rows:
+def _rows(sample: SampledRows, d: int) -> Rows:
     y = sample.table[:, d] if sample.table.shape[1] > d else np.full(len(sample.codes), np.nan)
     return Rows(sample.table[:, :d], y, sample.weights / (sample.weights.mean() if len(y) else 1), sample.codes)
 
