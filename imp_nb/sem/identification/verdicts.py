@@ -423,8 +423,8 @@ class _Queries(_Reasons):
                 found[names[tail], names[head]] = [self.writer.formula((names[tail], names[head]), s) for s in steps]
         return found
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #bfd2e2a2
-class _Estimates(_Queries):
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #277da516
+class _WholeModel(_Queries):
     """Questions about the whole model."""
 
     def _listed(self) -> dict[Any, tuple[str, str]]:
@@ -499,8 +499,8 @@ class _Estimates(_Queries):
                 solutions.append({edge: values[edge].real for edge in decided})
         return solutions
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #235dd0a0
-class Identification(_Estimates, Displayed):
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #a055579b
+class Identification(_WholeModel, Displayed):
     """What the covariance matrix determines about each parameter of a model. `PathModel.identify` makes one.
 
     Attributes
