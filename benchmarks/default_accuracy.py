@@ -1,80 +1,71 @@
-"""How accurate is IMPRegressor's default? Run with `python benchmarks/default_accuracy.py [simulated] [real]`.
+"""How accurate is the default? `python benchmarks/default_accuracy.py [simulated] [real] [labels] [time] [speed]`
 
 The seeds start at FIRST_SEED. None of them was used while the method was designed.
 """
 
 import sys
+import time
 import warnings
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
-from real_tasks import FOLDER, tasks
-from sklearn.ensemble import HistGradientBoostingRegressor
+from tasks import SHARED, pooled_baselines, tasks
 from tqdm import tqdm
 
-from imp_nb import IMPRegressor
+from imp_nb import ContinuousIMPRegressor, IMPRegressor
 from imp_nb.matching.baselines import PooledRegressor
+from imp_nb.matching.common.training import Scaling
+from imp_nb.matching.stack.smooth import Ridge
 from imp_nb.simulate import simulate
 
 RESULTS = Path(__file__).parent / "results" / "default"
 FIRST_SEED = 1_000_000
-BOOSTED = 40  # data sets a design that gradient boosting gets, since it is the slowest by far
+SETS = ["sites", "environments"] * SHARED.is_dir() + ["design", "further"]
 
 # name: design, data sets, options
 SETTINGS = {
-    "7-A1": ("7-A1", 600, {}),
-    "7-A2": ("7-A2", 600, {}),
-    "7-A3": ("7-A3", 1500, {}),
-    "7-C": ("7-C", 600, {}),
-    "wide, 100 predictors": ("wide", 150, {}),
-    "7-A3, t(3) noise": ("7-A3", 150, {"tail_df": 3}),
+    "7-A1": ("7-A1", 200, {}),
+    "7-A2": ("7-A2", 200, {}),
+    "7-A3": ("7-A3", 400, {}),
+    "7-C": ("7-C", 200, {}),
+    "wide, 100 predictors": ("wide", 50, {}),
+    "7-A3, t(3) noise": ("7-A3", 100, {"tail_df": 3}),
     "7-A3, hidden confounder": ("7-A3", 150, {"confounding": 1}),
     "7-A3, mild nonlinearity": ("7-A3", 150, {"nonlinearity": 0.3}),
-    "7-A3, 2 environments": ("7-A3", 150, {"n_environments": 2}),
-    "7-A3, 1,000 environments of 10 rows": ("7-A3", 150, {"n_environments": 1000, "n_rows": 10}),
-    "7-A3, new batches of 5 rows": ("7-A3", 150, {"n_new_rows": 5, "n_new_environments": 20}),
-    "7-C, the last child changes too": ("7-C", 150, {"child_change": 0.2}),
+    "7-A3, 2 environments": ("7-A3", 100, {"n_environments": 2}),
+    "7-A3, 1,000 environments of 10 rows": ("7-A3", 15, {"n_environments": 1000, "n_rows": 10}),
+    "7-A3, new batches of 5 rows": ("7-A3", 50, {"n_new_rows": 5, "n_new_environments": 20}),
+    "7-C, the last child changes too": ("7-C", 100, {"child_change": 0.2}),
 }
 
 
-def predictions(X, y, environment, X_new, environment_new, others):
-    """Each method's predictions, and the default's 90% intervals."""
-    intervals = IMPRegressor().fit(X, y, environment).predict_interval(X_new, environment_new)
-    found = {"auto": intervals.mean(axis=1)}
-    for name, model in {"imp": IMPRegressor("imp"), "pooled": PooledRegressor()}.items():
-        if name in others:
-            found[name] = model.fit(X, y, environment).predict(X_new, environment_new)
-    if "boosting" in others:
-        found["boosting"] = HistGradientBoostingRegressor(random_state=0).fit(X, y).predict(X_new)
-    return found, intervals
+def mse(predicted, y):
+    return np.mean((predicted - np.asarray(y, float)) ** 2)
 
 
 def coverage(intervals, y):
     return np.mean((intervals[:, 0] <= y) & (y <= intervals[:, 1]))
 
 
-def with_the_true_graph(data):
-    """The default's prediction if it is told the graph: what is left is the error of estimating coefficients."""
-    parents = np.zeros(data.X.shape[1] + 1, np.int64)
-    for tail, head in data.truth.edges:
-        parents[head] |= 1 << tail
-    with mock.patch("imp_nb.matching.forecast.graphs._draw_graphs", return_value=parents[None]):
-        return IMPRegressor().fit(data.X, data.y, data.environment).predict(data.X_new, data.environment_new)
+def each_task(title):
+    return tqdm([(which, task) for which in SETS for task in tasks(which)], title, disable=None)
 
 
 def simulated():
     rows = []
     for name, (design, size, options) in SETTINGS.items():
+        models = {"linear": IMPRegressor("linear"), "pooled": PooledRegressor()}
+        models |= {} if design == "wide" or "n_rows" in options else {"imp": IMPRegressor("imp")}
         runs = []
         for i in tqdm(range(size), name, disable=None):
             data = simulate(design, FIRST_SEED + i, **options)
-            paper_runs = design != "wide" and "n_rows" not in options
-            others = ["pooled"] + ["imp"] * paper_runs + ["boosting"] * (i < BOOSTED)
-            found, intervals = predictions(data.X, data.y, data.environment, data.X_new, data.environment_new, others)
-            if name == "7-A3":
-                found["true graph"] = with_the_true_graph(data)
+            old, new = (data.X, data.y, data.environment), (data.X_new, data.environment_new)
+            intervals = IMPRegressor().fit(*old).predict_interval(*new)
+            found = {"auto": intervals.mean(axis=1)} | {
+                key: each.fit(*old).predict(*new) for key, each in models.items()
+            }
             runs.append({method: data.excess(each) for method, each in found.items()})
             runs[-1] |= {"coverage": coverage(intervals, data.y_new)}
             runs[-1] |= {"ratio": data.mse(found["auto"]) / data.mse(found["pooled"])}
@@ -86,25 +77,124 @@ def simulated():
     return pd.DataFrame(rows)
 
 
+class RidgeInsteadOfMatching:
+    """A pooled line in the linear method's place, to measure what matching adds to the rest of the default."""
+
+    @classmethod
+    def fit(cls, training, options):
+        self, rows = cls(), training.rows
+        self.columns, Z = training.columns, training.columns.filled(rows.X)
+        self.centre, self.scale = Z.mean(axis=0), np.where(np.ptp(Z, axis=0) > 0, Z.std(axis=0), np.inf)
+        self.scaling, known = Scaling.of(training.moments), ~np.isnan(rows.y)
+        self.ridge = Ridge.fit(((Z - self.centre) / self.scale)[known], rows.y[known], rows.weights[known])
+        return self
+
+    def adapt(self, new):
+        return self
+
+    def predict(self, X, environment):
+        return self.ridge.predict((self.columns.filled(X) - self.centre) / self.scale)
+
+    def error_variance(self, X, environment):
+        return np.zeros(len(X))
+
+
 def real():
+    """Errors ÷ boosted. `worst` is over three seeds; everything else has the default seed."""
     rows = []
-    for which in ("listed", "design", "unseen"):
-        for task in tqdm(tasks(which), which, disable=None):
-            training, (X_new, y_new, labels) = task.load()
-            found, intervals = predictions(*training, X_new, labels, ["imp", "pooled", "boosting"])
-            errors = {method: np.mean((each - y_new) ** 2) for method, each in found.items()}
-            ratios = {method: errors[method] / errors["pooled"] for method in ("auto", "imp", "boosting")}
-            rows.append({"set": which, "task": task.name, **ratios, "coverage": coverage(intervals, y_new)})
+    for which, task in each_task("real"):
+        X, y, labels = task.new
+
+        def error(method, seed=0, task=task):
+            model = IMPRegressor(method, random_state=seed).fit(*task.train)
+            return mse(model.predict(task.new[0], environment=task.new[2]), task.new[1])
+
+        ridge, boosted = (mse(each, y) for each in pooled_baselines(*task.train[:2], X))
+        model = IMPRegressor().fit(*task.train).adapt(X, environment=labels)
+        auto, intervals = mse(model.predict(X, labels), y), model.predict_interval(X, labels)
+        linear = [error("linear", seed) for seed in range(3)]
+        errors = {"ridge": ridge, "auto": auto, "worst auto": max(auto, error("auto", 1), error("auto", 2))}
+        errors |= {"linear": linear[0], "worst linear": max(linear)}
+        with mock.patch("imp_nb.matching.stack.method.LinearMethod", RidgeInsteadOfMatching):
+            errors["without matching"] = error("auto")
+        width = np.median(np.ptp(intervals, axis=1)) / np.sqrt(auto)
+        rows.append({"set": which, "task": task.name} | {name: each / boosted for name, each in errors.items()})
+        rows[-1] |= {"coverage": coverage(intervals, y), "width ÷ RMSE": width}
     return pd.DataFrame(rows)
 
 
+def labels(draws=5):
+    """Errors on the other rows of sites with at least five of those. Boosted gets an offset from the same labels."""
+    rows, rng = [], np.random.default_rng(FIRST_SEED)
+    for which, task in each_task("labels"):
+        X, y, site = task.new[0], task.new[1].to_numpy(float), pd.factorize(task.new[2])[0]
+        model, missed = IMPRegressor().fit(*task.train), y - pooled_baselines(*task.train[:2], X)[1]
+        alone, sizes = model.predict(X, environment=site), np.bincount(site)
+        suggested = np.isin(np.arange(len(y)), model.suggest_labels(X, environment=site, count=10))
+        for count in (1, 10, 100):
+            large, runs = sizes[site] >= count + 5, []
+            for _ in range(draws if count == 10 else 2) if large.any() else ():
+                known = pd.Series(rng.random(len(y))).groupby(site).rank().to_numpy() <= count
+                model.adapt(X, environment=site, y=np.where(known, y, np.nan))
+                bounds, rest = model.predict_interval(X, environment=site), large & ~known
+                offset = np.bincount(site, missed * known)[site] / (count + 1)
+                errors = {"ours": bounds.mean(axis=1), "boosted": y - missed + offset, "no labels": alone}
+                runs.append({name: mse(each[rest], y[rest]) for name, each in errors.items()})
+                runs[-1]["coverage"] = coverage(bounds[rest], y[rest])
+                if count == 10 and (rest := rest & ~suggested).any():  # both are judged on the same rows
+                    chosen = model.adapt(X, environment=site, y=np.where(suggested, y, np.nan)).predict(X, site)
+                    runs[-1] |= {"suggested": mse(chosen[rest], y[rest]), "random": mse(errors["ours"][rest], y[rest])}
+            if runs:
+                mean = pd.DataFrame(runs).mean()
+                rows.append({"set": which, "task": task.name, "labels": count, "coverage": mean["coverage"]})
+                rows[-1] |= {f"÷ {name}": mean["ours"] / mean[name] for name in ("boosted", "no labels")}
+                rows[-1]["suggested ÷ random"] = mean.get("suggested", np.nan) / mean.get("random", np.nan)
+    return pd.DataFrame(rows)
+
+
+def along_time():
+    """The continuous estimator on the tasks whose environments are consecutive periods. Errors ÷ boosted."""
+    rows = []
+    for which, task in each_task("time"):
+        if task.in_time_order:
+            (X, y, _), (X_new, y_new, _) = task.train, task.new
+            u, u_new = (labels.map(task.periods.index).to_numpy(float) for labels in (task.train[2], task.new[2]))
+            ridge, boosted = (mse(each, y_new) for each in pooled_baselines(X, y, X_new))
+            bounds = ContinuousIMPRegressor().fit(X, y, environment=u).predict_interval(X_new, environment=u_new)
+            linear = ContinuousIMPRegressor("linear").fit(X, y, environment=u).predict(X_new, environment=u_new)
+            errors = {"ridge": ridge, "auto": mse(bounds.mean(axis=1), y_new), "linear": mse(linear, y_new)}
+            rows.append({"set": which, "task": task.name} | {name: each / boosted for name, each in errors.items()})
+            rows[-1]["coverage"] = coverage(bounds, y_new)
+    return pd.DataFrame(rows)
+
+
+def speed():
+    """Seconds to fit and predict, the best of three runs."""
+
+    def best(call):
+        times = []
+        for _ in range(3):
+            start = time.perf_counter()
+            call()
+            times.append(time.perf_counter() - start)
+        return min(times)
+
+    def seconds(task):
+        new = {"X": task.new[0], "environment": task.new[2]}
+        found = {
+            each: best(lambda m=each: IMPRegressor(m).fit(*task.train).predict(**new)) for each in ("auto", "linear")
+        }
+        return {"task": task.name, **found, "boosted": best(lambda: pooled_baselines(*task.train[:2], task.new[0]))}
+
+    return pd.DataFrame([seconds(task) for task in tasks(SETS[0])])
+
+
+PARTS = {"simulated": simulated, "real": real, "labels": labels, "time": along_time, "speed": speed}
+
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # small batches and constant columns are part of the settings
+    warnings.simplefilter("ignore")  # small batches and wild values are part of the tasks
     RESULTS.mkdir(parents=True, exist_ok=True)
-    for part in sys.argv[1:] or ["simulated", "real"]:
-        if part == "real" and not FOLDER.is_dir():
-            print("The real tasks need ../shared, and are skipped.")
-            continue
-        table = {"simulated": simulated, "real": real}[part]()
+    for part in sys.argv[1:] or PARTS:
+        table = PARTS[part]()
         table.to_csv(RESULTS / f"{part}.csv", index=False, float_format="%.4g")
         print(table.to_string(float_format="{:.3g}".format))

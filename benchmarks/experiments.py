@@ -17,7 +17,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
-import real_tasks
+import tasks
 
 from imp_nb.experiments import checks, figures, paper
 from imp_nb.experiments.compare import compare
@@ -75,11 +75,11 @@ def task_errors(name, train, new):
 
 
 def real_data(size):
-    if not real_tasks.FOLDER.is_dir():
+    if not tasks.SHARED.is_dir():
         print("\nThe real tasks are skipped: they need the tables in ../shared.")
         return {}
-    tasks = [(task.name, *task.load()) for task in real_tasks.tasks("listed")[: size(None)]]
-    errors = pd.DataFrame(list(spread(task_errors, tasks, progress="Real tasks"))).rename_axis("task")
+    listed = [(task.name, task.train, task.new) for task in tasks.tasks("environments")[: size(None)]]
+    errors = pd.DataFrame(list(spread(task_errors, listed, progress="Real tasks"))).rename_axis("task")
     show("Real tasks, in place of 7-D: MSE ÷ that of OLS", figures.ratio_table(errors))
     return {"real-tasks": errors.reset_index()}
 

@@ -13,7 +13,7 @@ import pandas as pd
 from ..display import Section, Summary
 from .common.method import Assessment
 
-# %% ../../nbs/08_estimators/04_report.ipynb #677e2079
+# %% ../../nbs/08_estimators/04_report.ipynb #6b1526ed
 _SHOWN = 10  # rows of each table
 
 
@@ -24,17 +24,24 @@ class Report(Summary):
     ----------
     carries_over : bool
         Whether a relation carries over better than pooled least squares.
-    validation, relations, novelty : DataFrame
-        The tables in full. `novelty` is empty unless new environments were given.
+    validation, relations, novelty, candidates : DataFrame
+        The tables in full. `novelty` is empty unless new environments were given, and only "auto" has `candidates`.
     """
 
     carries_over: bool
     validation: pd.DataFrame
     relations: pd.DataFrame
     novelty: pd.DataFrame
+    candidates: pd.DataFrame
 
     def plot(self) -> Any:
-        "Draw the tables side by side, and return the matplotlib figure."
+        """Draw the tables side by side.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            One panel for each table that has rows.
+        """
         import matplotlib.pyplot as plt
 
         panels = [
@@ -55,15 +62,49 @@ class Report(Summary):
                 axis.axvline(mark, color="black", linewidth=1)
         return figure
 
+# %% ../../nbs/08_estimators/04_report.ipynb #20d42f4d
+_MEANINGS = {
+    "Candidates": {
+        "level": "its weight in an environment's mean",
+        "shape": "its weight in the differences between rows",
+        "ratio": "its left-out squared error ÷ that of a pooled line",
+    },
+    "Training environments, each left out": {
+        "rows": "how many were checked",
+        "mse": "mean squared error",
+        "mse_pooled": "that of a pooled line",
+        "ratio": "the first ÷ the second",
+    },
+    "Relations that matching rests on": {
+        "weight": "its share",
+        "noise": "the variance of its reading of y",
+        "drift": "the squared size of its changes between environments",
+        "matching_score": "how far it is from holding everywhere",
+        "prediction_score": "its squared error in training",
+        "lambda": "the weight of the module",
+    },
+    "New environments": {
+        "rows": "how many were seen",
+        "shift": "the distance of their mean from the training mean, in standard deviations",
+        "times_training": "that shift ÷ the largest in training",
+        "nearest": "the most similar training environment",
+        "distance": "how unlike it they are, from 0",
+        "reliance": "the share of the way from the pooled level to matching's",
+        "broken": "columns that do not behave as in training, and are not used there",
+        "error": "the root mean squared error to expect without labels",
+    },
+}
+
 
 def report(title: str, sentences: list[str], found: Assessment) -> Report:
     "The report of what a method has `found`, after some `sentences` about its data."
-    tables = {
-        "Each training environment left out": found.validation,
-        "Relations that carry the prediction": found.relations.set_index("relation").select_dtypes("number"),
-        "New environments": found.novelty,
-    }
-    sections = [Section(name, table=table, most=_SHOWN) for name, table in tables.items() if len(table)]
-    made = Report([Section(title, sentences + found.sentences), *sections])
-    made.carries_over, made.validation, made.relations, made.novelty = found[1:]
+    candidates = pd.DataFrame() if found.candidates is None else found.candidates
+    relations = found.relations.set_index("relation").select_dtypes("number")
+    far = found.novelty.sort_values("times_training", ascending=False) if len(found.novelty) else found.novelty
+    sections = [Section(title, sentences + found.sentences)]
+    for (name, meanings), table in zip(_MEANINGS.items(), (candidates, found.validation, relations, far), strict=True):
+        key = "; ".join(f"{column}: {meanings[column]}" for column in table if column in meanings)
+        sections += [Section(name, [f"({key})"], table, most=_SHOWN)] if len(table) else []
+    made = Report(sections)
+    made.carries_over, made.validation, made.relations, made.novelty, made.candidates = *found[1:5], candidates
     return made

@@ -70,7 +70,7 @@ _define(
 _define("matching.svc.axis.Axis", "start span", "The training range of a continuous environment")
 _define("matching.svc.axis.Windows", "starts", "Where each window of an axis begins, as a fraction of that range")
 
-# %% ../../nbs/20_package/05_records.ipynb #b59b6958
+# %% ../../nbs/20_package/05_records.ipynb #dad54954
 # The estimators
 _define(
     "matching.estimators.predictor.Fitted",
@@ -89,8 +89,8 @@ _define(
 )
 _define(
     "matching.estimators.continuous.Stretch",
-    "first last adapted fences",
-    "An adapted range of positions, and its predictor",
+    "first last adapted fences is_labelled",
+    "An adapted range of positions, its predictor, and whether labels have informed that",
 )
 
 # %% ../../nbs/20_package/05_records.ipynb #ec6b1ac0
@@ -230,4 +230,68 @@ _define(
     "matching.drift.denoising.Setting",
     "bandwidth W Z cross regression leverage",
     "One bandwidth and choice of varying columns, with its training moments",
+)
+
+# %% ../../nbs/20_package/05_records.ipynb #e9544faf
+# The default
+_define(
+    "matching.stack.method.StackMethod",
+    "linear stack record",
+    "The default: its linear method, the rest of what it has learnt, and its left-out errors",
+)
+_define(
+    "matching.stack.predictor.Stack",
+    "units curved usual_departures blend sloped errors usual_variance",
+    "The curved candidates or null, their weights, the columns whose slopes are site effects, and the error model",
+)
+_define(
+    "matching.stack.predictor.Stacked",
+    "stack linear places means levels level linear_variance effect_scales effects",
+    "Each new environment's mean inputs, levels, and site effects (null without labels)",
+)
+_define(
+    "matching.stack.predictor.Units",
+    "columns kept gappy inputs centre scale",
+    "The columns used, the predictors that get a dummy for a gap, and the response's mean and standard deviation",
+)
+_define(
+    "matching.stack.candidates.Inputs",
+    "centre scale low high graded kappa",
+    "How the inputs are standardised and clipped, which have a context, and how their means are shrunk",
+)
+_define("matching.stack.candidates.CurvedModels", "residual pooled surface", "The two forests and the smooth surface")
+_define(
+    "matching.stack.trees.Forest",
+    "roots column threshold children value depth",
+    "The nodes of boosted trees. Thresholds are in units of 2⁻¹⁶, and a leaf is its own child",
+)
+_define(
+    "matching.stack.smooth.Surface", "directions bends line", "Soft hinges, and a line in the inputs and those hinges"
+)
+_define("matching.stack.smooth.Ridge", "intercept slopes", "A line")
+_define("matching.stack.weights.Blend", "shape level", "The candidates' weights")
+_define(
+    "matching.stack.neighbourhoods.Neighbourhoods",
+    "centres",
+    "Whole numbers for discrete environments, and positions for windows",
+)
+_define(
+    "matching.stack.errors.ErrorModel",
+    "noise kinds effect_variances quantiles typical",
+    "The noise, the prior of the site effects, and the distribution of the noise",
+)
+_define(
+    "matching.stack.errors.Noise",
+    "bounds floor log_spread",
+    "The noise's log standard deviation, as a line in the prediction and the candidates' disagreement",
+)
+_define(
+    "matching.stack.labels.Effects",
+    "mean covariance noise",
+    "The site effects after labels, in units of their prior, and each site's multiple of the noise",
+)
+_define(
+    "matching.stack.verdict.Record",
+    "names rows blend ridge candidates noise second information",
+    "Mean squared errors in left-out environments, and the site features' moments",
 )

@@ -78,7 +78,7 @@ def test_permutation_importance_after_adapt():
     assert site == 0 and x1 > x2 > 0.1
 
 
-@pytest.mark.parametrize("method", ["auto", "imp"])
+@pytest.mark.parametrize("method", ["linear", "imp"])
 def test_a_linear_regressor_changes_little_and_a_nonlinear_one_helps(method):
     linear = predict(fit(IMPRegressor(method), OLD), NEW)
     assert mse(predict(fit(IMPRegressor(method, regressor=LinearRegression()), OLD), NEW), linear) < 0.01

@@ -103,7 +103,7 @@ class Options(NamedTuple):
     diagram: Any = None
     regressor: Any = None
 
-# %% ../../../nbs/02_matching/12_method.ipynb #837c5481
+# %% ../../../nbs/02_matching/12_method.ipynb #222ddf8f
 class Adapted(Protocol):
     "A method's predictor for the rows of some new environments."
 
@@ -125,6 +125,7 @@ class Assessment(NamedTuple):
     validation: pd.DataFrame
     relations: pd.DataFrame
     novelty: pd.DataFrame
+    candidates: pd.DataFrame | None = None
 
 
 class Method(Protocol):

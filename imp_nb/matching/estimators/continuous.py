@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stretch', 'ContinuousFit', 'ContinuousIMPRegressor']
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #75b8484f
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #81c646d1
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from ...inputs import Layout, Table, checks_labels, read_table
 from ..common.encoding import Encoding, warn_of_wild, wild_in_words
 from ..common.fences import Fences
-from ..common.method import Adapted, Data, Options
+from ..common.method import Data, Options
 from ..common.training import Scaling, require_level
 from ..drift.method import DriftMethod
 from .discrete import as_seed
@@ -24,11 +24,12 @@ from .forward import encoded_rows, learn_encoding, new_data, training_data, vali
 from .paper import ContinuousSearchMethod
 from .predictor import Reader
 from ..report import Report, report
+from ..stack.method import StackMethod
 from ..svc.axis import Axis, OrderedRegressor
 from ...parallel import Lock
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #c4677a91
-_METHODS: dict[str, Any] = {"auto": DriftMethod, "linear": DriftMethod, "imp": ContinuousSearchMethod}
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #0d05432d
+_METHODS: dict[str, Any] = {"auto": StackMethod, "linear": DriftMethod, "imp": ContinuousSearchMethod}
 _STRICT = {"imp"}  # takes only numbers, without gaps or weights
 
 
@@ -37,8 +38,9 @@ class Stretch(NamedTuple):
 
     first: float
     last: float
-    adapted: Adapted
+    adapted: Any
     fences: Fences
+    is_labelled: bool = False  # whether labels have informed it
 
 
 class ContinuousFit(NamedTuple):
@@ -64,18 +66,26 @@ class ContinuousFit(NamedTuple):
         data = new_data(self.encoding.columns, self.axis, rows)
         return data._replace(labelled=rows.take(~np.isnan(rows.y))), fences, wild
 
-    def stretch(self, table: Table, u: np.ndarray) -> tuple[Stretch, np.ndarray]:
-        """The predictor for new rows, and each column's count of wild cells."""
+    def stretch(self, table: Table, u: np.ndarray, kept: list[Stretch]) -> tuple[Stretch, np.ndarray]:
+        """The predictor for new rows, and each column's count of wild cells.
+
+        Rows without labels of their own learn from the latest labelled stretch among the `kept` ones before them.
+        """
         data, fences, wild = self.data(table, u)
-        adapted = self.method.adapt(data._replace(labelled=data.labelled.take(slice(0))))
-        adapted = adapted.with_labels(data.labelled) if len(data.labelled.y) else adapted
-        return Stretch(float(u.min()), float(u.max()), adapted, fences), wild
+        adapted, is_labelled = self.method.adapt(data._replace(labelled=data.labelled.take(slice(0)))), True
+        if len(data.labelled.y):
+            adapted = adapted.with_labels(data.labelled)
+        elif earlier := [each for each in kept if each.is_labelled and each.last <= u.min()]:
+            adapted = adapted.after(max(earlier, key=lambda each: each.last).adapted)
+        else:
+            is_labelled = False
+        return Stretch(float(u.min()), float(u.max()), adapted, fences, is_labelled), wild
 
     def predict(self, kept: list[Stretch], X: Any, environment: Any, level: float | None = None) -> np.ndarray:
         """Predictions, or intervals at a `level`, by the first of the `kept` stretches that covers each row."""
         table, u = self.read(X, environment)
         out = np.empty(len(u) if level is None else (len(u), 2))
-        for rows, (_, _, adapted, fences) in self._stretches(kept, table, u):
+        for rows, (_, _, adapted, fences, _) in self._stretches(kept, table, u):
             out[rows], wild = self.encoding.serve(adapted, fences, table.X[rows], u[rows], 0 * rows, level)
             if wild is not None:
                 warn_of_wild(wild.sum(axis=0), self.layout.predictors, "in the rows to predict")
@@ -88,7 +98,7 @@ class ContinuousFit(NamedTuple):
                 yield left[inside], stretch
                 left = left[~inside]
         if len(left):
-            yield left, self.stretch(table._replace(X=table.X[left]), u[left])[0]
+            yield left, self.stretch(table._replace(X=table.X[left]), u[left], kept)[0]
 
 # %% ../../../nbs/08_estimators/11_continuous.ipynb #d8e3c999
 class _LearningAlongAxis(OrderedRegressor):
@@ -161,7 +171,7 @@ class _LearningAlongAxis(OrderedRegressor):
         check_is_fitted(self)
         return self._fit
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #122fdd75
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #638d5a58
 class _PredictingAlongAxis(_LearningAlongAxis):
     @checks_labels(1, "y")
     def adapt(self, X: Any, environment: Any = None, y: Any = None) -> Self:
@@ -170,6 +180,7 @@ class _PredictingAlongAxis(_LearningAlongAxis):
         From now on, a row inside that stretch gets the same prediction whatever rows are passed with it. Where
         stretches overlap, the latest counts. Rows outside them are still predicted from each other. `y` holds the
         response where it is known and NaN elsewhere; when more labels arrive, call `adapt` again with all of them.
+        Labels also inform the rows after their stretch, less and less with distance. Only "auto" takes them.
 
         Returns
         -------
@@ -177,7 +188,7 @@ class _PredictingAlongAxis(_LearningAlongAxis):
             This estimator.
         """
         table, u = self._fitted.read(X, environment)
-        new, wild = self._fit.stretch(table if y is None else table.with_response(y), u)
+        new, wild = self._fit.stretch(table if y is None else table.with_response(y), u, self._adapted)
         warn_of_wild(wild, self._layout.predictors, "in the rows to adapt to")
         with self._lock:
             self._adapted = [new, *(old for old in self._adapted if old.first < new.first or old.last > new.last)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_seed', 'IMPRegressor']
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #4ecc68bb
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #95e21c17
 from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -24,8 +24,9 @@ from ..common.training import Scaling, require_level, some
 from .learning import TRAINING_ROWS, TrainingReader, learn, recipe_for
 from .predictor import Fitted, Predictor, Reader, Sites, Sketches, joined
 from ..report import Report, report
+from ..stack.predictor import Stacked
 from ...parallel import Lock
-from ...partitions import first_rows, is_dask
+from ...partitions import first_rows, is_dask, rows_by_environment
 
 # %% ../../../nbs/08_estimators/07_discrete.ipynb #664dc9d6
 class _State(NamedTuple):
@@ -252,6 +253,42 @@ class _Predicting(_Stateful):
             return float(r2_score(y.compute(), self.predict(X, environment).compute(), sample_weight=sample_weight))
         return float(r2_score(y, self.predict(X, environment), sample_weight=sample_weight))
 
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #498ebcde
+_OFFERED_ROWS = 2000  # of one environment; the best of so many are as good as the best of all
+
+
+class _Suggesting(_Stateful):
+    def suggest_labels(self, X: Any, environment: Any = None, count: int = 10) -> np.ndarray:
+        """Which rows to measure, so that their labels, passed to `adapt`, improve the other predictions most.
+
+        Parameters
+        ----------
+        X, environment
+            As in `predict`, in memory. For an adapted environment, the labels that it already has are allowed for.
+        count : int
+            How many rows to suggest in each environment.
+
+        Returns
+        -------
+        ndarray of int
+            Positions in `X`, environment by environment, the most useful first.
+        """
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise ValueError(f"count must be a whole number above zero, not {count!r}.")
+        predictor, chosen = self.predictor_, []
+        table = predictor.reader.table(X, environment)
+        labels = table.labels()
+        sites = predictor.sites_for(table, labels)
+        for e, rows in rows_by_environment(labels.codes):
+            batch, code = sites[labels.names[e]]
+            if not isinstance(batch.adapted, Stacked):
+                raise ValueError('Only method="auto", without a regressor or a diagram, can suggest rows. Fit that.')
+            rows = rows[:: max(len(rows) // max(_OFFERED_ROWS, count), 1)]
+            rows = rows[~batch.fences.outside(table.X[rows], np.full(len(rows), code)).any(axis=1)]
+            encoded = predictor.fitted.encoding.columns.encode(table.X[rows])
+            chosen.append(rows[batch.adapted.suggest(encoded, np.full(len(rows), code), count)] if len(rows) else rows)
+        return np.concatenate(chosen)
+
 # %% ../../../nbs/08_estimators/07_discrete.ipynb #d61f28f8
 class _Describing(_Stateful):
     def summary(self, X: Any = None, environment: Any = None) -> Report:
@@ -316,8 +353,8 @@ class _Describing(_Stateful):
     def environments_(self) -> list[Hashable]:
         return list(self.predictor_.fitted.training.names)
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #9c669e1c
-class IMPRegressor(_Learning, _Predicting, _Describing):
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #a83e551d
+class IMPRegressor(_Learning, _Predicting, _Suggesting, _Describing):
     """Predict a response in new environments, where its own equation may have changed.
 
     A prediction depends on the other rows of its environment, because their distribution is what shows the change.

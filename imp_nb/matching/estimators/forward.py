@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['learn_encoding', 'encoded_rows', 'training_data', 'new_data', 'validate_forwards']
 
-# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #e93427c7
+# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #e95529fa
 import warnings
 from collections.abc import Callable
 
@@ -20,13 +20,11 @@ from ..common.fences import Fences
 from ..common.method import Data, Method, Options, Rows
 from ..common.sketch import Budget, Sketch
 from ..common.training import Scaling, require_squarable, some
+from ..stack.folds import SPARE_ROWS, forward_folds
 from ..svc.axis import Axis, Windows
 from ...moments import moments_of
 
-# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #b502f5e6
-_SPARE_ROWS = 10  # beyond one for each predictor
-
-
+# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #8b5078ca
 def learn_encoding(table: Table, u: np.ndarray) -> Encoding:
     "The encoding of a training `table` at the positions `u`."
     known = ~np.isnan(table.y)
@@ -54,7 +52,7 @@ def encoded_rows(encoding: Encoding, table: Table, u: np.ndarray) -> tuple[Rows,
 
 
 def _require_rows(predictors: int, rows: int) -> None:
-    if rows < (needed := predictors + _SPARE_ROWS):
+    if rows < (needed := predictors + SPARE_ROWS):
         raise ValueError(
             f"{predictors} predictors need {needed} rows with a response, but there are {rows}. "
             "Pass more rows or fewer predictors."
@@ -85,29 +83,21 @@ def new_data(columns: Columns, axis: Axis, rows: Rows) -> Data:
     "Sorted `rows` as the data that a method adapts to."
     return _data(columns, axis, rows._replace(y=np.full(len(rows.y), np.nan)), rows, None)
 
-# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #385e152a
+# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #4469d2a7
 def validate_forwards(fit: Callable[[Data, Options], Method], data: Data, options: Options) -> pd.DataFrame:
     "The errors in later stretches of a method that is `fit` to earlier ones, and those of pooled least squares."
-    u, labelled, found = data.rows.environment, ~np.isnan(data.rows.y), []
-    needed = len(data.columns.source) + _SPARE_ROWS
-    cuts = [*np.unique(np.quantile(u[labelled], [0.4, 0.6, 0.8], method="higher")), np.inf]
-    for start, stop in zip(cuts, cuts[1:], strict=False):
-        before, held = data.rows.take(u < start), data.rows.take((start <= u) & (u < stop))
-        known = data.rows.take((u < start) & labelled)
-        design = data.columns.filled(known.X)
-        if len(known.y) < needed or not np.ptp(known.environment) or not np.ptp(design, axis=0).any():
+    rows, found, needed = data.rows, [], len(data.columns.source) + SPARE_ROWS
+    for known, held, training, new, stretched in forward_folds(data, options, ((0.4, 0.6), (0.6, 0.8), (0.8, 1))):
+        if training is None:
             continue
-        span, name = before.environment[-1], data.axis.range_in_words(start, held.environment[-1])
-        before, held = (rows._replace(environment=rows.environment / span) for rows in (before, held))
-        training = training_data(data.columns, data.axis, before)  # the earlier rows' own range is now the unit
         with warnings.catch_warnings(action="ignore"):  # a column may well be constant for a stretch
-            method = fit(training, options._replace(bandwidth=options.bandwidth and options.bandwidth / span))
-            ours = method.adapt(new_data(data.columns, data.axis, held)).predict(held.X, held.environment)
-        scaling = Scaling.of(training.moments)
-        slopes = np.linalg.lstsq(scaling.rows(design), known.y - scaling.centre[-1])[0]
-        pooled = scaling.centre[-1] + scaling.rows(data.columns.filled(held.X)) @ slopes
-        errors = [np.nanmean((held.y - predicted) ** 2) for predicted in (ours, pooled)]
-        found.append((name, np.sum(~np.isnan(held.y)), *errors))
+            ours = fit(training, stretched).adapt(new).predict(new.rows.X, new.rows.environment)
+        scaling, known = Scaling.of(training.moments), known[~np.isnan(rows.y[known])]
+        before, after = (scaling.rows(data.columns.filled(rows.X[part])) for part in (known, held))
+        pooled = scaling.centre[-1] + after @ np.linalg.lstsq(before, rows.y[known] - scaling.centre[-1])[0]
+        errors = [np.nanmean((rows.y[held] - predicted) ** 2) for predicted in (ours, pooled)]
+        name = data.axis.range_in_words(*rows.environment[held[[0, -1]]])
+        found.append((name, np.sum(~np.isnan(rows.y[held])), *errors))
     if not found:
         raise ValueError(
             f"No stretch can be left out: the first four fifths of the rows must hold {needed} "

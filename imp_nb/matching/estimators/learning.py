@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'TRAINING_ROWS', 'Recipe', 'recipe_for', 'TrainingReader', 'learn']
 
-# %% ../../../nbs/08_estimators/06_learning.ipynb #2a9984f1
+# %% ../../../nbs/08_estimators/06_learning.ipynb #095d5505
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -21,10 +21,11 @@ from .paper import SearchMethod
 from .predictor import Fitted, Sketches, sketch_rows
 from .regressors import RegressorMethod, module_features, residual_features
 from ..forecast.method import LinearMethod
+from ..stack.method import StackMethod
 from ...moments import with_unlabelled
 from ...partitions import is_dask, reduce_partitions, with_columns
 
-# %% ../../../nbs/08_estimators/06_learning.ipynb #eb2df52c
+# %% ../../../nbs/08_estimators/06_learning.ipynb #dbe5dabe
 class Recipe(NamedTuple):
     "How to `fit` a method, and what it needs."
 
@@ -35,7 +36,7 @@ class Recipe(NamedTuple):
 
 
 METHODS = {
-    "auto": Recipe(LinearMethod.fit),
+    "auto": Recipe(StackMethod.fit, reads_rows=True),
     "linear": Recipe(LinearMethod.fit),
     "imp": Recipe(partial(SearchMethod.fit, rule="imp"), searches=True, strict=True),
     "imp_inv": Recipe(partial(SearchMethod.fit, rule="imp_inv"), searches=True, strict=True),
