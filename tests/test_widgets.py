@@ -83,6 +83,15 @@ def test_editing_keeps_the_rest_of_a_model_and_leaves_the_original():
     assert panel.model is model
 
 
+def test_editing_a_factor_model_keeps_its_markers():
+    panel = widgets.edit_diagram("f =~ a + b + c + d;  g =~ u + v + w")
+    press(panel, "remove", "f", "d")
+    press(panel, "add", "g", "d")
+    expected = PathModel.from_lavaan("f =~ a + b + c;  g =~ u + v + w + d").source
+    for model in (panel.model, PathModel.from_lavaan(panel.controls["text"].value)):
+        assert set(model.source.loadings) == set(expected.loadings) and model.source.fixed == expected.fixed
+
+
 def test_editing_finds_numbered_and_latent_variables():
     panel = widgets.edit_diagram(PathModel([(1, 2), ("u", 1), ("u", 2)], latent=["u"]))
     press(panel, "remove", "u", " 2 ")

@@ -12,18 +12,24 @@ import nbformat
 from tools import ROOT
 
 
+def from_the_top(markdown: str) -> str:
+    """`markdown` from nbs/, with its links made to work from the top of the repository."""
+    return re.sub(r"\]\((?![a-z]+:|#)", "](nbs/", markdown).replace("](nbs/../", "](")
+
+
 def readme(index: Path) -> str:
-    """The `index` notebook as markdown whose links work from the top of the repository."""
+    """The `index` notebook as markdown."""
     parts = ["<!-- Written by `make export` from nbs/index.ipynb. Edit that. -->"]
     for cell in nbformat.read(index, as_version=4).cells:
         if cell.cell_type == "markdown":
-            parts.append(re.sub(r"\]\((?![a-z]+:|#)", "](nbs/", cell.source).replace("](nbs/../", "]("))
+            parts.append(from_the_top(cell.source))
         elif not re.match(r"# ?\| hide", cell.source):
             if not re.match(r"# ?\| echo: false", cell.source):
                 parts.append(f"```python\n{cell.source}\n```")
             for output in cell.outputs:
                 data = output.get("data") or {"text/plain": output["text"]}
-                parts.append(data.get("text/markdown") or f"```text\n{data['text/plain'].rstrip()}\n```")
+                plain = f"```text\n{data['text/plain'].rstrip()}\n```"
+                parts.append(from_the_top(data["text/markdown"]) if "text/markdown" in data else plain)
     return "\n\n".join(parts) + "\n"
 
 

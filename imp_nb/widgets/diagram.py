@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['edit_diagram']
 
-# %% ../../nbs/19_widgets/06_diagram.ipynb #027c500e
+# %% ../../nbs/19_widgets/06_diagram.ipynb #f020c27c
 from dataclasses import replace
 from difflib import get_close_matches
 from io import StringIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ipywidgets
 import matplotlib.pyplot as plt
@@ -20,7 +20,7 @@ from ..sem.diagram.expressions import Expression
 from ..sem.model import PathModel
 from .panel import Panel, as_text
 
-# %% ../../nbs/19_widgets/06_diagram.ipynb #46b7dbe1
+# %% ../../nbs/19_widgets/06_diagram.ipynb #c30a350b
 def _edited(diagram: Diagram, one: Node, arrow: str, other: Node, add: bool) -> Diagram:
     """`diagram` with the edge from `one` to `other` added or removed. The `arrow` is "→" or "↔"."""
     field, operator = ("directed", "~") if arrow == "→" else ("bidirected", "~~")
@@ -28,21 +28,26 @@ def _edited(diagram: Diagram, one: Node, arrow: str, other: Node, add: bool) -> 
     rest = [edge for edge in getattr(diagram, field) if edge not in spellings]
     if add != (len(rest) == len(getattr(diagram, field))):
         raise ValueError(f"The diagram {'already has the' if add else 'has no'} edge {one} {arrow} {other}.")
-    edges = {"directed": diagram.directed, "bidirected": diagram.bidirected, field: rest + spellings[:add]}
+    edges: dict[str, Any] = {"directed": diagram.directed, "bidirected": diagram.bidirected}
+    edges[field] = rest + spellings[:add]
+    checked = make_diagram(**edges, nodes=diagram.nodes)
     gone = {Parameter(head, operator, tail) for tail, head in spellings}
-    fixed, labels = (
-        {key: value for key, value in old.items() if key not in gone} for old in (diagram.fixed, diagram.labels)
-    )
-    zeros = dict.fromkeys({*diagram.labels.values()} - {*labels.values()}, Expression("number", (0.0,)))
-    checked = make_diagram(edges["directed"], edges["bidirected"], diagram.nodes, diagram.latent, fixed, labels)
+    kept: dict[str, Any] = {
+        name: {key: value for key, value in getattr(diagram, name).items() if key not in gone}
+        for name in ("fixed", "labels", "starts", "by_group")
+    }
+    zeros = dict.fromkeys({*diagram.labels.values()} - {*kept["labels"].values()}, Expression("number", (0.0,)))
+    is_loading = add and arrow == "→" and one in diagram.factors and other not in diagram.latent
     return replace(
         diagram,
+        **kept,
         directed=checked.directed,
         bidirected=checked.bidirected,
-        fixed=checked.fixed,
-        labels=checked.labels,
+        loadings=tuple(edge for edge in [*diagram.loadings, *spellings[:is_loading]] if edge in checked.directed),
         definitions={name: formula.substitute(zeros) for name, formula in diagram.definitions.items()},
+        equalities=tuple(formula.substitute(zeros) for formula in diagram.equalities),
         added=tuple(pair for pair in diagram.added if pair in checked.bidirected),
+        stated=None,
     )
 
 

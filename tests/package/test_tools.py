@@ -12,6 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from tools import ROOT, reference
 from tools.check_site import markdown_faults, site_faults
 from tools.export import export, out_of_step
+from tools.figures import stale_figures
 
 
 def test_export_mends_an_edited_module_an_orphan_and_the_readme(tmp_path):
@@ -69,3 +70,15 @@ def test_the_reference_has_each_name_with_its_import_and_linked_types(tmp_path):
 def test_a_call_that_does_not_say_what_it_returns_is_found(ending, count):
     call = griffe.Function("one", returns="int", docstring=griffe.Docstring(f"Count.\n\n{ending}", parser="numpy"))
     assert len(list(reference.faults([call]))) == count
+
+
+def test_a_figure_that_the_results_no_longer_give_is_found(tmp_path):
+    (tmp_path / "nbs").mkdir()
+    cell = new_code_cell(
+        "#| label: figures\nfrom pathlib import Path\nresults = 'Error ' + Path('../a.csv').read_text()"
+    )
+    nbformat.write(new_notebook(cells=[cell]), tmp_path / "nbs/index.ipynb")
+    (tmp_path / "README.md").write_text("# Title\nError 0.8\n")
+    for stored, stale in [("0.8", []), ("0.9", ["Error 0.9"])]:
+        (tmp_path / "a.csv").write_text(stored)
+        assert stale_figures(tmp_path) == stale
