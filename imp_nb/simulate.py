@@ -14,23 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-# %% ../nbs/01_foundations/08_simulate.ipynb #b08700d4
+# %% ../nbs/01_foundations/08_simulate.ipynb #f1182150
 @dataclass(frozen=True)
-class TrueModel:
-    """An acyclic structural model with one set of parameters per environment. The response is the last variable.
-
-    Attributes
-    ----------
-    edges : ndarray of shape (n_edges, 2)
-        Pairs (tail, head), with the heads in causal order.
-    coefficients : ndarray of shape (n_environments, n_edges)
-    shifts, variances : ndarray of shape (n_environments, n_variables)
-        The mean and the variance of each variable's own noise.
-    loadings : ndarray of shape (n_variables,)
-        The effect of a hidden standard normal confounder on each variable.
-    nonlinearity : float
-        A parent with value x acts through ``x + nonlinearity * sin(x)``.
-    """
+class _Parameters:
+    """The numbers of a `TrueModel`, and which of them change."""
 
     edges: np.ndarray
     coefficients: np.ndarray
@@ -78,6 +65,23 @@ class TrueModel:
     def intervened(self) -> tuple[int, ...]:
         """The variables whose mechanism changes in any way."""
         return _indices([*self.shifted, *self.rescaled, *self.varying_edges[:, 1]])
+
+# %% ../nbs/01_foundations/08_simulate.ipynb #1b10272f
+class TrueModel(_Parameters):
+    """An acyclic structural model with one set of parameters per environment. The response is the last variable.
+
+    Attributes
+    ----------
+    edges : ndarray of shape (n_edges, 2)
+        Pairs (tail, head), with the heads in causal order.
+    coefficients : ndarray of shape (n_environments, n_edges)
+    shifts, variances : ndarray of shape (n_environments, n_variables)
+        The mean and the variance of each variable's own noise.
+    loadings : ndarray of shape (n_variables,)
+        The effect of a hidden standard normal confounder on each variable.
+    nonlinearity : float
+        A parent with value x acts through ``x + nonlinearity * sin(x)``.
+    """
 
     def coefficient_matrices(self) -> np.ndarray:
         """The coefficients of all edges, as one matrix for each environment.

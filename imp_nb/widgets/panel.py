@@ -16,7 +16,7 @@ from typing import Any
 import ipywidgets
 from matplotlib.figure import Figure
 
-# %% ../../nbs/19_widgets/02_panel.ipynb #3830994f
+# %% ../../nbs/19_widgets/02_panel.ipynb #97df0a1c
 _PIXELS_PER_INCH = 96  # that of CSS, so that text in a picture is as large as text beside it
 OURS, POOLED = "#0b5394", "#d9730d"  # the colours of the two predictions, in every widget
 _ERROR_STYLE = "color:#c0182b; font-family:monospace; white-space:pre-wrap"  # a syntax error points with spaces
@@ -27,7 +27,7 @@ def as_text(text: str, style: str = "") -> str:
     """`text` as a paragraph that neither HTML nor MathJax will interpret."""
     return f'<p class="tex2jax_ignore mathjax_ignore" style="line-height:1.4;{style}">{escape(text)}</p>'
 
-
+# %% ../../nbs/19_widgets/02_panel.ipynb #13d1537d
 class Panel(ipywidgets.VBox):
     """A widget: controls above a picture and its explanation.
 

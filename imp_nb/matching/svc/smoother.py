@@ -212,24 +212,9 @@ class DriftingLine(NamedTuple):
         """The predictions for the rows `X` at the sorted positions `u`."""
         return self.constant[0] + X @ self.constant[1:] + sum(curves(u, X[:, P])[:, 0] for P, curves in self.terms)
 
-# %% ../../../nbs/03_svc/03_smoother.ipynb #7212fb49
-class Smoother:
-    """Local linear regressions among the columns of a table whose rows are sorted by position.
-
-    Parameters
-    ----------
-    u : ndarray of shape (n,)
-        Positions, ascending; ties are allowed.
-    columns : ndarray of shape (n, d)
-    bandwidth : float
-        The half-width of a window, in the units of `u`.
-    candidates : int
-        Only this many leading columns can be in W.
-    most : int, optional
-        The most columns that W will hold at once, all candidates by default. Windows widen to three rows for each.
-    knots_per_bandwidth : float, optional
-        Interpolate between this many fits. By default, small tables are fitted at every position.
-    """
+# %% ../../../nbs/03_svc/03_smoother.ipynb #e5bd0f1c
+class _WindowSums:
+    """A standardised table, with the sums that every local fit on it needs."""
 
     def __init__(
         self,
@@ -265,6 +250,25 @@ class Smoother:
         change = np.diag([1.0, *(1 / self.scale[list(varying)])])
         change[0, 1:] = -(self.centre / self.scale)[list(varying)]
         return change
+
+# %% ../../../nbs/03_svc/03_smoother.ipynb #2a6677dd
+class Smoother(_WindowSums):
+    """Local linear regressions among the columns of a table whose rows are sorted by position.
+
+    Parameters
+    ----------
+    u : ndarray of shape (n,)
+        Positions, ascending; ties are allowed.
+    columns : ndarray of shape (n, d)
+    bandwidth : float
+        The half-width of a window, in the units of `u`.
+    candidates : int
+        Only this many leading columns can be in W.
+    most : int, optional
+        The most columns that W will hold at once, all candidates by default. Windows widen to three rows for each.
+    knots_per_bandwidth : float, optional
+        Interpolate between this many fits. By default, small tables are fitted at every position.
+    """
 
     def smooth(self, varying: Sequence[int], targets: Sequence[int]) -> np.ndarray:
         """A·C, of shape (n, targets), where W holds the columns `varying` and C the columns `targets`."""
