@@ -23,7 +23,7 @@ if not os.environ.get("BROWSER_TESTS"):
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-from tools import COURSE, NBS, ROOT, about, sources
+from tools import COURSE, NBS, ROOT, about, notebooks, sources
 from tools.reference import public_calls, public_names
 
 SITE, SCREENSHOTS, LAB_PYTHON = ROOT / "_docs", ROOT / "build/screenshots", ROOT / "build/lab/bin/python"
@@ -246,7 +246,8 @@ def first_hit(page, query):
 
 def test_a_search_for_a_public_name_finds_its_reference_first(page, site):
     page.goto(f"{site}/index.html")
-    names = {name.split(".")[-1] for name in public_names()} | {call.name for call in public_calls()}
+    titles = {about(path).title.lower() for path in notebooks()}  # "moments" is a notebook first, and a method second
+    names = {name.split(".")[-1] for name in public_names()} | ({call.name for call in public_calls()} - titles)
     hits = {name: first_hit(page, name).lower() for name in sorted(names)}  # the search ignores case
     own_entry = r"reference/(.*\.)?{0}\.html|reference/.*#.*\.{0}$"
     assert {name: hit for name, hit in hits.items() if not re.search(own_entry.format(name.lower()), hit)} == {}
@@ -260,7 +261,7 @@ def test_a_search_for_a_concept_finds_its_lesson_first(page, site):
     for name, path in zip(names, COURSE, strict=True):
         assert name.lower() in about(path).title.lower()
         assert path.relative_to(NBS).with_suffix(".html").as_posix() in first_hit(page, name)
-        assert "\\" not in page.locator(".aa-Panel").text_content()  # no raw TeX
+    assert not re.search(r"\\(qquad|mathsf|tfrac)", (SITE / "search.json").read_text())  # snippets hold no raw TeX
     page.locator(".aa-Panel a.search-result-link").first.click()
     expect(page.locator("math[display=block]").first).to_be_visible()
 

@@ -94,7 +94,7 @@ def _multiply(polynomial: np.ndarray, constant: float, slope: float) -> None:
         polynomial[j] = constant * polynomial[j] + slope * polynomial[j - 1]
     polynomial[0] *= constant
 
-# %% ../../../nbs/03_svc/03_smoother.ipynb #dcdbb774
+# %% ../../../nbs/03_svc/03_smoother.ipynb #fe02e9f3
 @kernel
 def solve_with_floor(system: np.ndarray, floors: np.ndarray, prior: np.ndarray) -> None:
     """Solve normal equations in place, shrinking the coefficients that they hardly determine.
@@ -165,7 +165,7 @@ def _local_fits(
                 fits[knot, a, c] = system[a, 2 * p + c]
     return fits
 
-
+# %% ../../../nbs/03_svc/03_smoother.ipynb #ea952230
 @kernel
 def _evaluate(
     u: np.ndarray, design: np.ndarray, varying: np.ndarray, knots: np.ndarray, fits: np.ndarray
