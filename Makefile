@@ -24,8 +24,9 @@ export: $(VENV)/.has-dev  ## Write imp_nb/ and README.md from the notebooks, and
 outputs: $(VENV)/.has-dev  ## Run the notebooks NB="nbs/..." (by default all) and save their outputs
 	$(BIN)/python -m tools.outputs $(NB)
 
-check: lint  ## Lint, and fail if imp_nb/ or README.md is out of step with the notebooks
+check: lint  ## Lint; fail if imp_nb/ or README.md is out of step, or a public call does not say what it returns
 	$(BIN)/python -m tools.export --check
+	$(BIN)/python -m tools.figures
 
 lint: $(VENV)/.has-dev  ## ruff on everything; mypy and the import contracts on the source
 	$(BIN)/ruff check .
