@@ -26,10 +26,11 @@ from ..common.subsets import membership
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #703fbbeb
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #9ffff95c
 _MAX_TESTED = 10
 _SPARE_ROWS = 10
 _BLOCK_ROWS = 2048
+_FEW_ROWS = 10  # a slope that rests on no more says little of its own noise
 
 
 class _Fits(NamedTuple):
@@ -61,8 +62,9 @@ def _fit_every_set(rows: np.ndarray, sets: np.ndarray, least_noise: np.ndarray |
     freedom = len(X) - 1 - sets.sum(axis=1)
     per_noise = np.where(sets, np.einsum("sii->si", inverse), 1.0)  # an absent slope is just zero
     sandwich = len(X) * np.sum(inverse @ meat.reshape(inverse.shape) * inverse, axis=2) / per_noise
-    noise = np.maximum(np.maximum(squares[:, None], sandwich) / freedom[:, None], least_noise)
     concentration = np.sum(X**4, axis=0) / np.diag(gram) ** 2
+    own = np.maximum(squares[:, None], sandwich) / freedom[:, None]
+    noise = np.maximum(own, least_noise * np.minimum(_FEW_ROWS * concentration, 1))
     return _Fits(
         slopes, noise * per_noise, squares / freedom, len(X) * fourths / squares**2, freedom, concentration, noise
     )
