@@ -22,7 +22,7 @@ import pandas as pd
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from imp_nb.sem.fit.block_likelihood import settle
+from imp_nb.sem.fit.block_likelihood import settle, start_from
 from tests.sem.fit.support import draw, valid_model
 from tests.sem.support import arbitrary_covariance
 
@@ -33,15 +33,15 @@ SITUATIONS = {"right diagram, n = 1,000": 1000, "right diagram, n = 50": 50, "un
 def shortfall(fit, starts, rng):
     """By how much other starts can lower the fit's χ²."""
     inference, gain = fit.inference, 0.0
-    for block in (block for bundle in inference.plan.bundles for block in bundle if block.bit_count() > 1):
-        likelihood = inference.plan.likelihood(block, inference.sample)
-        height, units = likelihood.at(inference.values[likelihood.own]).height, likelihood.units[: likelihood.n_edges]
-        if height > likelihood.saturated[0] + 1e-9:
+    for block in (block for bundle in inference.plan.blocks.bundles for block in bundle if block.bit_count() > 1):
+        likelihood = inference.plan.blocks.likelihood(block, inference.samples[0])
+        lowest, units = likelihood.at(inference.values[likelihood.own]).discrepancy, likelihood.units[: likelihood.n_edges]
+        if lowest > likelihood.saturated[0] + 1e-9:
             points = (
-                likelihood.start(rng.normal(size=len(units)) * units * rng.choice([0.3, 1, 3])) for _ in range(starts)
+                start_from(likelihood, rng.normal(size=len(units)) * units * rng.choice([0.3, 1, 3])) for _ in range(starts)
             )
-            gain += max(height - min(settle(likelihood, point, True).point.height for point in points), 0)
-    return gain * (fit.nobs - 1)
+            gain += max(lowest - min(settle(likelihood, point, True).point.discrepancy for point in points), 0)
+    return gain * fit.nobs
 
 
 def trial(situation, number, starts, seed):

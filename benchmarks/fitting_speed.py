@@ -31,7 +31,7 @@ RESULTS = Path(__file__).parent / "results" / "fitting"
 LAVAAN = """
 suppressMessages(library(lavaan)); setwd(commandArgs(TRUE)[1])
 text <- paste(readLines("model.txt"), collapse = "\\n"); table <- read.csv("table.csv")
-run <- function(...) parTable(sem(text, table, likelihood = "wishart", test = "none", baseline = FALSE, h1 = FALSE))
+run <- function(...) parTable(sem(text, table, test = "none", baseline = FALSE, h1 = FALSE))
 invisible(sem("v1 ~ v0", table))
 seconds <- c()
 while (length(seconds) < 9 && sum(seconds) < 0.3) seconds <- c(seconds, sum(system.time(found <- run())[1:2]))
@@ -91,9 +91,9 @@ def by_semopy(text, table):
         return model.fit(table, clean_slate=True).fun, model.inspect()
 
     model, reading = timed(lambda: semopy.Model(text))
-    (height, found), seconds = timed(lambda: fit(model))
+    (discrepancy, found), seconds = timed(lambda: fit(model))
     found = found.set_axis(["lhs", "op", "rhs", "est", "se", "z", "p"], axis=1)
-    return found.assign(chi2=height * (ROWS - 1)), seconds, reading + seconds
+    return found.assign(chi2=discrepancy * ROWS), seconds, reading + seconds
 
 
 def by_lavaan(text, table):

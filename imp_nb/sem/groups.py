@@ -156,7 +156,7 @@ class _Tables(_Environments):
         table.insert(5, "p_adjusted", holm(table.p_small.to_numpy(float)))
         return table
 
-# %% ../../nbs/16_path_model/03_groups.ipynb #75b89fd7
+# %% ../../nbs/16_path_model/03_groups.ipynb #a9084c3e
 class GroupFit(_Tables, Displayed):
     """The fits of one model, by environment. Make one with `PathModel.fit_groups`.
 
@@ -194,11 +194,9 @@ class GroupFit(_Tables, Displayed):
                 lambda error, write=write: f" ({write(error)})" if error > 0 else ""
             )
             sections.append(Section(titles[operator] + " (standard errors)", more, cells))
-        tests = [
-            own
-            for operator in shown
-            if operator != ":=" and len(own := self.differences(operator).query("note != 'held equal'"))
-        ]
+        each = [self.differences(operator) for operator in shown if operator != ":="]
+        each = [own[(own.df > 0) | ~own.note.str.contains(r"held equal|\(fixed\)")] for own in each if len(own)]
+        tests = [own for own in each if len(own)]
         if tests:
             legend = ["p_value is Wald's. p_small allows for small environments, and p_adjusted for many tests too."]
             sections.append(Section("Is each the same everywhere?", legend, pd.concat(tests), FORMATS))

@@ -143,7 +143,7 @@ def with_dummies(diagram: Diagram, terms: Mapping[Node, Mapping[Node, Term]]) ->
         **modifiers,
     )
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #68f19d1b
+# %% ../../../nbs/14_fit/04_tables.ipynb #907e1d7a
 class _Reader(NamedTuple):
     """How to read a frame.
 
@@ -181,7 +181,8 @@ class _Reader(NamedTuple):
         positions = [self.position[name] for name in self.names]
         if len(positions) == frame.shape[1] and (values := frame.to_numpy()).dtype == float:
             return values.T[positions].T  # pandas takes longer to choose columns than a small model takes to fit
-        return frame_values(frame.take(positions, axis=1))
+        values = (chosen := frame.take(positions, axis=1)).to_numpy()
+        return values.astype(float, copy=False) if values.dtype.kind in "fiu" else frame_values(chosen)
 
     def read(self, frame: pd.DataFrame) -> tuple[Rows, Labels, Counter]:
         """The usable rows of `frame`, their environments, and how many rows each environment lost."""

@@ -1,0 +1,200 @@
+"""Inputs that once gave a silently wrong number, or no number where there is one."""
+
+import json
+import tracemalloc
+from io import StringIO
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import linregress
+
+from imp_nb import PathModel
+from tests.sem.fit.lavaan_cases import CFA, MEDIATION, tables
+from tests.sem.fit.support import IV, fit_iv, from_matrix, iv_table, latent_truth
+
+ROWS, GAPPY = tables().values()
+lavaan = PathModel.from_lavaan
+
+
+def test_factors_drawn_in_dagitty_have_lavaans_measures():
+    drawn = "f [latent] g [latent] h [latent] f -> {a1 a2 a3} g -> {b1 b2 b3} h -> {c1 c2 c3} f <-> g <-> h <-> f"
+    ours, written = PathModel.from_dagitty(drawn).fit(ROWS).measures, lavaan(CFA).fit(ROWS).measures
+    assert list(ours) == pytest.approx(list(written), rel=1e-6) and 0.9 < ours.cfi < 1
+
+
+def test_an_array_needs_the_order_of_its_columns():
+    table = iv_table()
+    for model in lavaan(IV), PathModel([("z", "x"), ("x", "y")]):
+        for given in {"data": table.to_numpy()}, {"cov": table.cov().to_numpy(), "nobs": 2000}:
+            with pytest.raises(ValueError, match="which column is which"):
+                model.fit(**given)
+    ordered = PathModel([("x", "y"), ("z", "x")], [("x", "y")], nodes=list(table))
+    for fit in ordered.fit(table.to_numpy()), ordered.fit(cov=table.cov().to_numpy(), nobs=2000):
+        assert fit.params["y ~ x"] == pytest.approx(fit_iv(table).params["y ~ x"])
+
+
+@pytest.mark.parametrize("body", ["x,1,.5,.3\nm,.5,1,.4\ny,.3,.4,1", "x,1,,\nm,.5,1,\ny,.3,.4,1", "x,-,,\nm,.5,-,\ny,.3,.4,-"])
+@pytest.mark.parametrize("index", [None, 0])
+def test_a_printed_matrix_is_a_matrix_and_not_rows(body, index):
+    printed, model = pd.read_csv(StringIO(",x,m,y\n" + body), index_col=index), lavaan("m ~ x; y ~ m")
+    assert list(model.fit(cov=printed, nobs=100).params[:2]) == pytest.approx([0.5, 0.4])
+    with pytest.raises(ValueError, match="Pass it as cov="):
+        model.fit(printed)
+
+
+def test_a_label_ties_the_groups():
+    tied, apart = (lavaan(f"m ~ {label}*x").fit_groups(ROWS, "school") for label in ("a", "c(a, b)"))
+    assert np.ptp(tied.params.loc["m ~ x"]) == 0 and tied.df == 1 and tied.differences().note["m ~ x"] == "held equal"
+    for school, rows in ROWS.groupby("school"):
+        assert apart[school].params["m ~ x"] == pytest.approx(linregress(rows.x, rows.m).slope)
+    assert list(apart) == ["west", "east"] and apart["east"].params["b"] == apart.params.loc["m ~ x", "east"]
+
+
+@pytest.mark.parametrize("rows", [6, 10])
+def test_a_small_regression_has_the_t_test_beside_lavaans(rows):
+    table = iv_table(n=rows)
+    fit = lavaan("y ~ x").fit(table)
+    assert fit.to_frame().p_small["y ~ x"] == pytest.approx(linregress(table.x, table.y).pvalue)
+    assert "p (t)" in fit.summary() and fit.pvalues["y ~ x"] < fit.to_frame().p_small["y ~ x"]
+
+
+def test_many_small_groups_keep_the_level_of_their_tests():
+    """One sample is enough: over 300 groups of 10, a statistic that runs high is many deviations from its mean."""
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 3)).cumsum(axis=1), columns=["x", "m", "y"])
+    groups = lavaan("m ~ x; y ~ m").fit_groups(table, np.arange(3000) // 10)
+    assert groups.pvalue < 1e-6 and 0.01 < groups.measures.pvalue_small < 0.99 and "Corrected" in groups.summary()
+    for tests in groups.differences(), groups.differences("~~"):
+        assert (tests.p_value < 1e-3).all() and tests.p_small.between(0.01, 0.99).all()
+
+
+def test_robust_errors_bring_the_robust_f_and_hansens_test():
+    api, gmm = pytest.importorskip("statsmodels.api"), pytest.importorskip("statsmodels.sandbox.regression.gmm")
+    z, v, u, noise = np.random.default_rng(3).normal(size=(4, 600))
+    x = z / 4 + z**2 * u
+    table = pd.DataFrame({"z": z, "v": v, "x": x, "y": 0.5 * x + u + noise})
+    plain, robust = (fit_iv(table, se=se).strength().loc["y ~ x"] for se in ("normal", "robust"))
+    assert robust.F == pytest.approx(api.OLS(x, api.add_constant(z)).fit(cov_type="HC1").fvalue, rel=0.01)
+    assert robust.weak and plain.F > 3 * robust.F
+    row = lavaan("x ~ z + v; y ~ x; x ~~ y").fit(table, method="2sls", se="robust").equations().loc["y"]
+    theirs = gmm.LinearIVGMM(table.y, api.add_constant(x), api.add_constant(np.c_[z, v])).fit(2, wargs={"centered": False})
+    assert row.test == "Hansen" and row.chi2 == pytest.approx(theirs.jtest()[0], rel=0.02)
+
+
+def test_codes_of_a_categorical_are_dummies_and_no_outcome():
+    table = ROWS.assign(code=pd.Categorical(ROWS.soil.map({"clay": 1, "loam": 2, "sand": 3})))
+    fit, means = lavaan("m ~ code").fit(table), ROWS.groupby("soil").m.mean()
+    assert list(fit.params[["m ~ code[2]", "m ~ code[3]"]]) == pytest.approx(list(means[1:] - means["clay"]))
+    for text in "code ~ m", "f =~ a1 + a2 + code":
+        with pytest.raises(ValueError, match="Ordinal and nominal outcomes"):
+            lavaan(text).fit(table)
+
+
+def test_each_p_value_names_its_test():
+    fit = fit_iv(iv_table(strength=0.12))
+    table = fit.to_frame()
+    assert list(table.test[["x ~ z", "y ~ x"]]) == ["Wald", "profile"] and "profile p" in fit.summary()
+    assert table.p_wald["x ~ z"] == table.p_value["x ~ z"] and table.p_wald["y ~ x"] != table.p_value["y ~ x"]
+
+
+def test_definitions_are_standardised_too():
+    found = lavaan(MEDIATION).fit(ROWS).standardised().estimate
+    assert found["ab"] == pytest.approx(found["m ~ x"] * found["y ~ m"])
+
+
+def test_a_large_recursive_diagram_needs_little_more_than_its_covariance():
+    rng, size = np.random.default_rng(0), 1000
+    edges = {tuple(sorted(rng.choice(size, 2, replace=False).tolist())) for _ in range(2 * size)}
+    table, model = pd.DataFrame(rng.normal(size=(1100, size))), PathModel(edges, nodes=range(size))
+    model.identify()
+    tracemalloc.start()
+    fit, peak = model.fit(table), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    parents = [tail for tail, head in edges if head == size - 1]
+    slopes = np.linalg.lstsq(table[parents].assign(one=1), table[size - 1])[0][:-1]
+    assert [fit.params[f"{size - 1} ~ {tail}"] for tail in parents] == pytest.approx(list(slopes))
+    assert parents and peak < 15 * 8 * size**2
+
+
+@pytest.mark.parametrize("number, chi2", [(0, 0.314), (1, 7.393)])
+def test_hard_fits_reach_the_better_optimum_in_any_order(shared, number, chi2):
+    case = json.loads((shared / "data/path-models/hard-fits.jsonl").read_text().splitlines()[number])
+    for step in 1, -1:
+        model = PathModel(case["directed"][::step], case["bidirected"])
+        fit = model.fit(cov=pd.DataFrame(case["cov"]), nobs=case["nobs"], likelihood="wishart")
+        assert fit.converged and fit.chi2 == pytest.approx(chi2, abs=1e-3)
+
+
+def test_a_partly_identified_factor_model_gives_what_it_determines():
+    model = lavaan("f =~ a1 + a2 + a3; g =~ b1 + l*b2; f ~~ 0*g; g ~~ v*g; shared := l*v")
+    values, covariance = latent_truth(model, np.random.default_rng(0))
+    fit, truth = from_matrix(model, covariance, 500), lambda name: values[model.table.find(name)]
+    assert np.isnan(fit.params[["g =~ b2", "g ~~ g", "b1 ~~ b1"]]).all() and "unidentified" in fit.summary()
+    assert [fit.params["f =~ a3"], fit.params["shared"]] == pytest.approx([truth("f =~ a3"), truth("l") * truth("v")])
+    assert list(model.fit(ROWS).factor_scores(ROWS).isna().all()) == [False, True]
+
+
+def test_a_negative_variance_is_reported_as_one():
+    names = ["a", "b", "c"]
+    fit = lavaan("f =~ a + b + c").fit(cov=pd.DataFrame([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], names, names), nobs=500)
+    assert fit.params["a ~~ a"] == pytest.approx((1 - 0.8 * 0.8 / 0.5) * 499 / 500) and "Heywood" in fit.summary()
+
+
+def test_modification_indices_offer_nothing_that_loses_identification():
+    offered = lavaan("f =~ a1 + a2 + a3; g =~ b1 + b2 + b3; g ~ f").fit(ROWS).modification_indices().index
+    assert "a1 ~~ b1" in offered and not {"f ~~ g", "f ~ g", "f =~ a1"} & {*offered}
+    offered = PathModel.from_dagitty("x -> m -> y").fit(ROWS).modification_indices().index
+    assert "y ~ x" in offered and "x ~ y" not in offered  # a loop of three has two solutions
+
+
+@pytest.mark.parametrize("options", [{}, {"missing": "fiml"}, {"cluster": "class"}, {"weights": "weight"}, {"method": "2sls"}])
+def test_the_bootstrap_agrees_with_the_sandwich(options):
+    model, table = lavaan(MEDIATION), GAPPY if "missing" in options else ROWS
+    drawn, robust = (model.fit(table, se=se, draws=200, **options).std_errors for se in ("bootstrap", "mlr"))
+    names = ["m ~ x", "y ~ m", "y ~~ y", "y ~1", "ab"]
+    np.testing.assert_allclose(drawn[names], robust[names], rtol=0.2)
+
+
+def test_the_bootstrap_of_tied_groups_agrees_with_the_sandwich():
+    equal = ["loadings", "intercepts"]
+    drawn, robust = (lavaan(CFA).fit_groups(ROWS, "school", equal=equal, se=se, draws=200) for se in ("bootstrap", "mlr"))
+    np.testing.assert_allclose(drawn.std_errors, robust.std_errors, rtol=0.25, atol=1e-12)
+    assert "Intercepts and means" in drawn.summary()
+
+
+def test_gaps_clusters_and_weights_from_dask_equal_those_in_memory():
+    lazy = pytest.importorskip("dask.dataframe").from_pandas(GAPPY, npartitions=7)
+    model, options = lavaan("f =~ a1 + a2 + a3; f ~ w + soil"), {"missing": "fiml", "cluster": "class", "weights": "weight"}
+    one, other = model.fit(lazy, **options), model.fit(GAPPY, **options)
+    pd.testing.assert_frame_equal(one.to_frame(), other.to_frame(), rtol=1e-5, atol=1e-9)
+    assert one.measures.chi2_scaled == pytest.approx(other.measures.chi2_scaled)
+
+
+def test_independences_and_constraints_are_tested_with_gaps_too():
+    model = PathModel.from_dagitty("z -> m -> y")
+    for fit in model.fit(ROWS), model.fit(ROWS, se="robust"), model.fit(GAPPY, missing="fiml"):
+        [one], [other] = fit.independence_tests().p_value, fit.constraint_tests().p_value
+        assert one == pytest.approx(other, abs=0.01) and one == pytest.approx(fit.measures.pvalue_scaled, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    "call, message",
+    [
+        (lambda m: m.fit(ROWS, method="2sls"), "knows neither factors"),
+        (lambda m: m.fit(ROWS, missing="ml"), "missing must be one of"),
+        (lambda m: m.fit(ROWS, missing="fiml", likelihood="wishart"), "normal likelihood"),
+        (lambda m: m.fit(ROWS.assign(a1=np.nan), missing="fiml"), "'a1' has no values"),
+        (lambda m: m.fit(ROWS.assign(a1=ROWS.a2), missing="fiml"), "linear function"),
+        (lambda m: m.fit(ROWS, weights=-ROWS.weight), "none negative"),
+        (lambda m: m.fit(ROWS, cluster=[0] * 600), "one cluster"),
+        (lambda m: m.fit(ROWS, se="bootstrap", draws=1), "draws must be"),
+        (lambda m: m.fit(cov=ROWS[m.nodes].cov(), nobs=600, growth=True), "Pass mean="),
+        (lambda m: m.fit(ROWS).compare(m.fit(ROWS[1:])), "cannot be compared"),
+        (lambda m: m.fit(ROWS).compare(m.fit(ROWS)), "not nested"),
+        (lambda m: m.fit_groups(ROWS, "school", equal=["slopes"]), "Choose among"),
+        (lambda m: m.fit_groups(ROWS, "school", order=["west"]), "each environment once"),
+    ],
+)
+def test_bad_options_say_what_to_do(call, message):
+    with pytest.raises(ValueError, match=message):
+        call(lavaan(CFA))
