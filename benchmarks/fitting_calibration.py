@@ -66,7 +66,9 @@ def calibration(name, method, se, normal, draws, seed):
     truth, rng = Truth(DIAGRAMS[name][0]), np.random.default_rng([seed, list(DIAGRAMS).index(name)])
     edges = [f"{head} ~ {tail}" for tail, head in truth.model.directed]
     root = truth.factor @ truth.total
-    effects = truth.model.fit(cov=pd.DataFrame(root.T @ root, *[truth.model.nodes] * 2), nobs=10**9, method=method).effects()
+    effects = truth.model.fit(
+        cov=pd.DataFrame(root.T @ root, *[truth.model.nodes] * 2), nobs=10**9, method=method
+    ).effects()
     varies = (effects.status == "identified").to_numpy()
     covered, effects_covered, whole, single, family = [], [], [], [], []
     for _ in range(draws):

@@ -35,10 +35,14 @@ def shortfall(fit, starts, rng):
     inference, gain = fit.inference, 0.0
     for block in (block for bundle in inference.plan.blocks.bundles for block in bundle if block.bit_count() > 1):
         likelihood = inference.plan.blocks.likelihood(block, inference.samples[0])
-        lowest, units = likelihood.at(inference.values[likelihood.own]).discrepancy, likelihood.units[: likelihood.n_edges]
+        lowest, units = (
+            likelihood.at(inference.values[likelihood.own]).discrepancy,
+            likelihood.units[: likelihood.n_edges],
+        )
         if lowest > likelihood.saturated[0] + 1e-9:
             points = (
-                start_from(likelihood, rng.normal(size=len(units)) * units * rng.choice([0.3, 1, 3])) for _ in range(starts)
+                start_from(likelihood, rng.normal(size=len(units)) * units * rng.choice([0.3, 1, 3]))
+                for _ in range(starts)
             )
             gain += max(lowest - min(settle(likelihood, point, True).point.discrepancy for point in points), 0)
     return gain * fit.nobs

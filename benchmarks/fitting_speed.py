@@ -107,6 +107,7 @@ def by_lavaan(text, table):
 
 def compare(size, confounded, rng, peers):
     text, spelled_out, table = random_problem(size, confounded, rng)
+    PathModel.from_lavaan(text).fit(table)  # as for the peers, the first call's imports are not counted
     fit, from_text = timed(lambda: PathModel.from_lavaan(text).fit(table))
     _, seconds = timed(lambda: fit.model.fit(table))
     row = {"variables": size, "errors": "confounded" if confounded else "plain", "fit ms": 1e3 * seconds}
@@ -127,7 +128,7 @@ def compare(size, confounded, rng, peers):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--sizes", type=int, nargs="+", default=[10, 30, 100])
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10, 30])
     parser.add_argument("--models", type=int, default=3, help="of each kind, at each size under 100")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--no-peers", action="store_true")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Linearisation', 'Constraint', 'Constraints']
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #96b30ac0
+# %% ../../../nbs/13_constraints/03_implied.ipynb #8eb54143
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -17,6 +17,7 @@ from ...display import Displayed, Section, Summary
 from ...graph import Edge, members, node_set
 from ..algebra.derivation import Step, linear_step
 from ..algebra.equations import Equation, EquationSet, LinearStep, Residual, align_covariance
+from .delta import covariance_of_sums
 from .span import Span
 from .tetrads import MAX_OBSERVED, Determined, LatentConstraints
 from ..decomposition import Innovations
@@ -104,7 +105,7 @@ class _OnProjection:
         yield from self.spare_instruments("sub-model")
         yield from self.remainder()
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #21c1d39d
+# %% ../../../nbs/13_constraints/03_implied.ipynb #34c45eec
 class Linearisation:
     """The constraints and their gradients at one covariance matrix.
 
@@ -134,22 +135,7 @@ class Linearisation:
 
     def variances(self) -> np.ndarray:
         """The sample size times each constraint's sampling variance, for normal data."""
-        own, defining = np.split(np.arange(len(self.left)), [len(self.values)])
-
-        def second_moment(residuals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-            moments = self.residuals @ self.covariance @ residuals.T
-
-            def between(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-                a, b, c, d = self.left[ones], self.right[ones], self.left[others], self.right[others]
-                return moments[a, c] * moments[b, d] + moments[a, d] * moments[b, c]
-
-            shared = 2 * between(own[:, None], defining) + self.weights @ between(defining[:, None], defining)
-            return (between(own, own) + (shared * weights).sum(axis=1)).real
-
-        plain = second_moment(self.residuals, self.weights)
-        if np.isrealobj(self.residuals):
-            return plain
-        return (plain + second_moment(self.residuals.conj(), self.weights.conj())) / 2
+        return covariance_of_sums(self.covariance, self.residuals, self.left, self.right, self.weights, diagonal=True)
 
 # %% ../../../nbs/13_constraints/03_implied.ipynb #c3f6be92
 class _OfEquations(Linearisation):

@@ -6,13 +6,13 @@
 __all__ = ['MAX_JOINT', 'LOST', 'product_covariance', 'check_joint', 'Influence', 'MeanInfluence', 'Joint', 'SamplingError',
            'robust_covariance', 'Estimate']
 
-# %% ../../../nbs/14_fit/06_sampling_error.ipynb #cfe7ad77
-from collections.abc import Callable
+# %% ../../../nbs/14_fit/06_sampling_error.ipynb #d1113c69
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
 
+from ..constraints.delta import covariance_of_sums, weighted_sums
 from .sample import Sample, variance_of_mean
 
 # %% ../../../nbs/14_fit/06_sampling_error.ipynb #62790e0e
@@ -21,7 +21,7 @@ def product_covariance(one: np.ndarray, other: np.ndarray, left: np.ndarray, rig
     one, other = one.take(left, -2), other.take(right, -2)
     return one.take(left, -1) * other.take(right, -1) + one.take(right, -1) * other.take(left, -1)
 
-# %% ../../../nbs/14_fit/06_sampling_error.ipynb #201f099b
+# %% ../../../nbs/14_fit/06_sampling_error.ipynb #a28a8725
 MAX_JOINT = 6_000
 
 
@@ -58,44 +58,23 @@ class Influence:
     weights: np.ndarray
     sample: Sample
 
-    def _weighted(self, changes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        own = changes.shape[-1] - weights.shape[1]
-        return changes[..., own:] @ weights.T + (changes[..., :own] if own else 0)
-
-    def _second_moments(self, conjugate: Callable, diagonal: bool) -> np.ndarray:
-        between = self.forms @ self.sample.covariance @ conjugate(self.forms).T
-        weights, numbers = conjugate(self.weights), np.arange(len(self.left))
-
-        def products(ones: np.ndarray, others: np.ndarray) -> np.ndarray:
-            a, b, c, d = self.left[ones], self.right[ones], self.left[others], self.right[others]
-            return (between[a, c] * between[b, d] + between[a, d] * between[b, c]) / self.sample.divisor
-
-        own, shared = np.split(numbers, [len(numbers) - weights.shape[1]])
-        if diagonal and len(own):  # thousands of constraints have variances, but no room for their covariances
-            mixed = 2 * products(own[:, None], shared) + self.weights @ products(shared[:, None], shared)
-            return (products(own, own) + (mixed * weights).sum(axis=1)).real
-        check_joint(len(numbers))
-        matrix = self._weighted(self._weighted(products(numbers[:, None], numbers), weights).T, self.weights).real
-        return matrix.diagonal() if diagonal else matrix
-
-    def _of_real_part(self, diagonal: bool) -> np.ndarray:
-        plain = self._second_moments(np.asarray, diagonal)
-        is_real = np.isrealobj(self.forms) and np.isrealobj(self.weights)
-        return plain if is_real else (plain + self._second_moments(np.conj, diagonal)) / 2
+    def _covariance(self, diagonal: bool) -> np.ndarray:
+        sums = self.forms, self.left, self.right, self.weights
+        return covariance_of_sums(self.sample.covariance, *sums, diagonal) / self.sample.divisor
 
     @cached_property
     def matrix(self) -> np.ndarray:
-        return self._of_real_part(diagonal=False)
+        check_joint(len(self.left))
+        return self._covariance(diagonal=False)
 
     @cached_property
     def variances(self) -> np.ndarray:
-        is_dense = self.weights.shape[1] == len(self.left)
-        return self.matrix.diagonal() if is_dense else self._of_real_part(diagonal=True)
+        return self.matrix.diagonal() if self.weights.shape[1] == len(self.left) else self._covariance(diagonal=True)
 
     def of_rows(self, rows: np.ndarray) -> np.ndarray:
         """What each of the centred `rows` adds to each estimate, up to a constant."""
         forms = rows @ self.forms.T
-        return self._weighted(forms[:, self.left] * forms[:, self.right], self.weights).real
+        return weighted_sums(forms[:, self.left] * forms[:, self.right], self.weights).real
 
 # %% ../../../nbs/14_fit/06_sampling_error.ipynb #4df01b6a
 @dataclass(eq=False)

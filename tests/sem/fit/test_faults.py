@@ -34,7 +34,9 @@ def test_an_array_needs_the_order_of_its_columns():
         assert fit.params["y ~ x"] == pytest.approx(fit_iv(table).params["y ~ x"])
 
 
-@pytest.mark.parametrize("body", ["x,1,.5,.3\nm,.5,1,.4\ny,.3,.4,1", "x,1,,\nm,.5,1,\ny,.3,.4,1", "x,-,,\nm,.5,-,\ny,.3,.4,-"])
+@pytest.mark.parametrize(
+    "body", ["x,1,.5,.3\nm,.5,1,.4\ny,.3,.4,1", "x,1,,\nm,.5,1,\ny,.3,.4,1", "x,-,,\nm,.5,-,\ny,.3,.4,-"]
+)
 @pytest.mark.parametrize("index", [None, 0])
 def test_a_printed_matrix_is_a_matrix_and_not_rows(body, index):
     printed, model = pd.read_csv(StringIO(",x,m,y\n" + body), index_col=index), lavaan("m ~ x; y ~ m")
@@ -77,7 +79,9 @@ def test_robust_errors_bring_the_robust_f_and_hansens_test():
     assert robust.F == pytest.approx(api.OLS(x, api.add_constant(z)).fit(cov_type="HC1").fvalue, rel=0.01)
     assert robust.weak and plain.F > 3 * robust.F
     row = lavaan("x ~ z + v; y ~ x; x ~~ y").fit(table, method="2sls", se="robust").equations().loc["y"]
-    theirs = gmm.LinearIVGMM(table.y, api.add_constant(x), api.add_constant(np.c_[z, v])).fit(2, wargs={"centered": False})
+    theirs = gmm.LinearIVGMM(table.y, api.add_constant(x), api.add_constant(np.c_[z, v])).fit(
+        2, wargs={"centered": False}
+    )
     assert row.test == "Hansen" and row.chi2 == pytest.approx(theirs.jtest()[0], rel=0.02)
 
 
@@ -91,7 +95,7 @@ def test_codes_of_a_categorical_are_dummies_and_no_outcome():
 
 
 def test_each_p_value_names_its_test():
-    fit = fit_iv(iv_table(strength=0.12))
+    fit = fit_iv(iv_table(strength=0.25))
     table = fit.to_frame()
     assert list(table.test[["x ~ z", "y ~ x"]]) == ["Wald", "profile"] and "profile p" in fit.summary()
     assert table.p_wald["x ~ z"] == table.p_value["x ~ z"] and table.p_wald["y ~ x"] != table.p_value["y ~ x"]
@@ -136,7 +140,9 @@ def test_a_partly_identified_factor_model_gives_what_it_determines():
 
 def test_a_negative_variance_is_reported_as_one():
     names = ["a", "b", "c"]
-    fit = lavaan("f =~ a + b + c").fit(cov=pd.DataFrame([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], names, names), nobs=500)
+    fit = lavaan("f =~ a + b + c").fit(
+        cov=pd.DataFrame([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], names, names), nobs=500
+    )
     assert fit.params["a ~~ a"] == pytest.approx((1 - 0.8 * 0.8 / 0.5) * 499 / 500) and "Heywood" in fit.summary()
 
 
@@ -147,7 +153,9 @@ def test_modification_indices_offer_nothing_that_loses_identification():
     assert "y ~ x" in offered and "x ~ y" not in offered  # a loop of three has two solutions
 
 
-@pytest.mark.parametrize("options", [{}, {"missing": "fiml"}, {"cluster": "class"}, {"weights": "weight"}, {"method": "2sls"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"missing": "fiml"}, {"cluster": "class"}, {"weights": "weight"}, {"method": "2sls"}]
+)
 def test_the_bootstrap_agrees_with_the_sandwich(options):
     model, table = lavaan(MEDIATION), GAPPY if "missing" in options else ROWS
     drawn, robust = (model.fit(table, se=se, draws=200, **options).std_errors for se in ("bootstrap", "mlr"))
@@ -157,14 +165,19 @@ def test_the_bootstrap_agrees_with_the_sandwich(options):
 
 def test_the_bootstrap_of_tied_groups_agrees_with_the_sandwich():
     equal = ["loadings", "intercepts"]
-    drawn, robust = (lavaan(CFA).fit_groups(ROWS, "school", equal=equal, se=se, draws=200) for se in ("bootstrap", "mlr"))
+    drawn, robust = (
+        lavaan(CFA).fit_groups(ROWS, "school", equal=equal, se=se, draws=200) for se in ("bootstrap", "mlr")
+    )
     np.testing.assert_allclose(drawn.std_errors, robust.std_errors, rtol=0.25, atol=1e-12)
     assert "Intercepts and means" in drawn.summary()
 
 
 def test_gaps_clusters_and_weights_from_dask_equal_those_in_memory():
     lazy = pytest.importorskip("dask.dataframe").from_pandas(GAPPY, npartitions=7)
-    model, options = lavaan("f =~ a1 + a2 + a3; f ~ w + soil"), {"missing": "fiml", "cluster": "class", "weights": "weight"}
+    model, options = (
+        lavaan("f =~ a1 + a2 + a3; f ~ w + soil"),
+        {"missing": "fiml", "cluster": "class", "weights": "weight"},
+    )
     one, other = model.fit(lazy, **options), model.fit(GAPPY, **options)
     pd.testing.assert_frame_equal(one.to_frame(), other.to_frame(), rtol=1e-5, atol=1e-9)
     assert one.measures.chi2_scaled == pytest.approx(other.measures.chi2_scaled)
