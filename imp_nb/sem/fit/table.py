@@ -24,10 +24,14 @@ from ..diagram.diagram import Diagram, Node, Parameter
 from .missing import Patterns, compress, saturated_moments
 from .sample import Rows, Sample, labelled_square
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #a91d50e2
+# %% ../../../nbs/14_fit/04_tables.ipynb #eef56e3a
+def _is_partitioned(table: Any) -> bool:
+    return not isinstance(table, pd.DataFrame) and is_dask(table)  # pandas is slow to deny that it has an attribute
+
+
 def as_table(data: Any, order: Sequence[Node] | None) -> Any:
     """`data` as a pandas or Dask frame. A bare array needs the `order` of its columns, as the user gave it."""
-    if is_dask(data):
+    if _is_partitioned(data):
         return data
     if isinstance(data, Mapping) or (isinstance(data, np.ndarray) and data.dtype.names):
         data = pd.DataFrame(data)
@@ -284,7 +288,7 @@ def _sample(names: Sequence[Node], reduced: _Reduced, code: int, label: Hashable
     _require_variation(names, (variances == 0) & np.isfinite(moments.scatter[0].diagonal()), variances, where)
     return Sample(tuple(names), moments.scatter[0] / count, count, count, dropped, moments.mean[0], rows)
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #12375a1e
+# %% ../../../nbs/14_fit/04_tables.ipynb #167c4b9c
 def _reader(
     names: Sequence[Node], table: Any, terms: Mapping[Node, Term], needed: list[int] | None, extras: dict[str, Any]
 ) -> tuple[Any, _Reader]:
@@ -297,7 +301,7 @@ def _reader(
         )
     columns = table.columns.tolist()
     positions = positions_of(columns, [*sources, *named.values()], "column", "The table")
-    if is_dask(table):
+    if _is_partitioned(table):
         for what in extras.keys() - named.keys():
             raise ValueError(f"With a Dask frame, keep the {what} in a column and pass its name as `{what}`.")
         kept = list(dict.fromkeys(positions))
@@ -340,7 +344,7 @@ def from_table(
     """
     extras = {what: own for what, own in extras.items() if own is not None}
     table, reader = _reader(names, table, terms or {}, list(map(names.index, needed)) if fiml else None, extras)
-    if is_partitioned := is_dask(table):
+    if is_partitioned := _is_partitioned(table):
         reduced = reduce_partitions(table, partial(_reduce_partition, reader), _Reduced.plus)
     elif not len(table):
         raise ValueError("The table has no rows.")
