@@ -6,7 +6,7 @@
 __all__ = ['MAX_LEVELS', 'Term', 'as_table', 'require_order', 'find_terms', 'with_dummies', 'sample_of_patterns', 'values_of',
            'from_table']
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #803a4044
+# %% ../../../nbs/14_fit/04_tables.ipynb #84301caa
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -22,7 +22,7 @@ from ...partitions import Grouped, is_dask, reduce_partitions
 from ..algebra.equations import positions_of
 from ..diagram.diagram import Diagram, Node, Parameter
 from .missing import Patterns, compress, saturated_moments
-from .sample import Rows, Sample, labelled_square
+from .sample import Sample, SampleRows, labelled_square
 
 # %% ../../../nbs/14_fit/04_tables.ipynb #eef56e3a
 def _is_partitioned(table: Any) -> bool:
@@ -147,7 +147,7 @@ def with_dummies(diagram: Diagram, terms: Mapping[Node, Mapping[Node, Term]]) ->
         **modifiers,
     )
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #907e1d7a
+# %% ../../../nbs/14_fit/04_tables.ipynb #1668814e
 class _Reader(NamedTuple):
     """How to read a frame.
 
@@ -188,7 +188,7 @@ class _Reader(NamedTuple):
         values = (chosen := frame.take(positions, axis=1)).to_numpy()
         return values.astype(float, copy=False) if values.dtype.kind in "fiu" else frame_values(chosen)
 
-    def read(self, frame: pd.DataFrame) -> tuple[Rows, Labels, Counter]:
+    def read(self, frame: pd.DataFrame) -> tuple[SampleRows, Labels, Counter]:
         """The usable rows of `frame`, their environments, and how many rows each environment lost."""
         values, count = self.values(frame), len(frame)
         extra = {what: frame.iloc[:, own] if isinstance(own, int) else own for what, own in self.extras.items()}
@@ -205,14 +205,14 @@ class _Reader(NamedTuple):
                 raise ValueError(f"The cluster is missing at position {row}. Drop such rows, or give them one.")
         is_seen = np.isfinite(values)
         if is_seen.all() and weights is None:
-            return Rows(values, weights, clusters), Labels(codes, names), Counter()
+            return SampleRows(values, weights, clusters), Labels(codes, names), Counter()
         usable = is_seen.all(axis=1) if self.needed is None else is_seen[:, self.needed].all(1) & is_seen.any(1)
         dropped = Counter(dict(zip(names, np.bincount(codes[~usable], minlength=len(names)).tolist(), strict=True)))
         usable &= weights is None or weights > 0
-        rows = Rows(np.where(is_seen, values, np.nan), weights, clusters).only(usable)
+        rows = SampleRows(np.where(is_seen, values, np.nan), weights, clusters).only(usable)
         return rows, Labels(codes[usable], names), dropped
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #9032b5dd
+# %% ../../../nbs/14_fit/04_tables.ipynb #63215601
 class _Reduced(NamedTuple):
     """What is kept of some rows: by environment, their `moments` or `patterns`, and how many were used and dropped."""
 
@@ -229,7 +229,7 @@ class _Reduced(NamedTuple):
         return _Reduced(moments, patterns, self.used + other.used, self.dropped + other.dropped)
 
 
-def _reduce(reader: _Reader, rows: Rows, labels: Labels, dropped: Counter, n_jobs: int = -1) -> _Reduced:
+def _reduce(reader: _Reader, rows: SampleRows, labels: Labels, dropped: Counter, n_jobs: int = -1) -> _Reduced:
     used = Counter(
         dict(zip(labels.names, np.bincount(labels.codes, minlength=len(labels.names)).tolist(), strict=True))
     )

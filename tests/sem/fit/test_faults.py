@@ -76,7 +76,7 @@ def test_robust_errors_bring_the_robust_f_and_hansens_test():
     x = z / 4 + z**2 * u
     table = pd.DataFrame({"z": z, "v": v, "x": x, "y": 0.5 * x + u + noise})
     plain, robust = (fit_iv(table, se=se).strength().loc["y ~ x"] for se in ("normal", "robust"))
-    assert robust.F == pytest.approx(api.OLS(x, api.add_constant(z)).fit(cov_type="HC1").fvalue, rel=0.01)
+    assert pytest.approx(api.OLS(x, api.add_constant(z)).fit(cov_type="HC1").fvalue, rel=0.01) == robust.F
     assert robust.weak and plain.F > 3 * robust.F
     row = lavaan("x ~ z + v; y ~ x; x ~~ y").fit(table, method="2sls", se="robust").equations().loc["y"]
     theirs = gmm.LinearIVGMM(table.y, api.add_constant(x), api.add_constant(np.c_[z, v])).fit(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['resample', 'one_by_one', 'Refitter']
 
-# %% ../../../../nbs/15_inference/08_bootstrap.ipynb #b6ef6546
+# %% ../../../../nbs/15_inference/08_bootstrap.ipynb #4818af4d
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -17,19 +17,19 @@ from ....parallel import spread
 from ..likelihood import Likelihood, implied_by, second_moments
 from ..missing import Patterns, compress
 from ..optimiser import Point, descend, invert_information
-from ..sample import Rows, Sample
+from ..sample import Sample, SampleRows
 
-# %% ../../../../nbs/15_inference/08_bootstrap.ipynb #30d1a16a
+# %% ../../../../nbs/15_inference/08_bootstrap.ipynb #cab276ed
 _CELLS = 2_000_000  # numbers in the largest array of a batch
 
 
-def _rows_of(sample: Sample) -> Rows:
-    if not isinstance(sample.rows, Rows):
+def _rows_of(sample: Sample) -> SampleRows:
+    if not isinstance(sample.rows, SampleRows):
         raise ValueError('The bootstrap needs the rows in memory. With a Dask frame, use se="robust".')
     return sample.rows
 
 
-def _draw_counts(rows: Rows, draws: int, rng: np.random.Generator) -> np.ndarray:
+def _draw_counts(rows: SampleRows, draws: int, rng: np.random.Generator) -> np.ndarray:
     """For each of so many `draws`, the share of the weight that each of the `rows` has."""
     unit = np.arange(len(rows.values)) if rows.clusters is None else pd.factorize(rows.clusters)[0]
     units = unit.max() + 1
@@ -56,7 +56,7 @@ def _resamples(sample: Sample, shares: np.ndarray) -> Iterator[Sample]:
             yield replace(sample, covariance=covariance, mean=mean)
         return
     for own in shares:
-        rows = Rows(_rows_of(sample).values, own * sample.count).only(own > 0)
+        rows = SampleRows(_rows_of(sample).values, own * sample.count).only(own > 0)
         yield replace(sample, patterns=Patterns(compress(rows.with_constant())))
 
 

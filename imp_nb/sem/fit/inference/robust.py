@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['sandwich', 'unstructured', 'expected_chi2']
 
-# %% ../../../../nbs/15_inference/07_robust.ipynb #f460523f
+# %% ../../../../nbs/15_inference/07_robust.ipynb #8ddb0d71
 from collections.abc import Sequence
 from functools import partial
 from itertools import combinations
@@ -18,14 +18,14 @@ from ..likelihood import Likelihood, Pairs, unseen_forms
 from ..missing import Patterns
 from ..optimiser import Point, descend, invert_information
 from ..parameters import Entries
-from ..sample import Rows, Sample, variance_of_mean
+from ..sample import Sample, SampleRows, variance_of_mean
 from ..sampling import Joint
 
-# %% ../../../../nbs/15_inference/07_robust.ipynb #7096f7d2
+# %% ../../../../nbs/15_inference/07_robust.ipynb #3f5c8360
 def _case_scores(
     pairs: Pairs, forms: np.ndarray, modelled: np.ndarray, precision: np.ndarray, gap: np.ndarray, rows: np.ndarray
 ) -> np.ndarray:
-    patterns = Patterns(Rows(rows).with_constant())
+    patterns = Patterns(SampleRows(rows).with_constant())
     filled = patterns.complete(-gap, precision)
     guesses = filled.residuals @ forms.T
     products = guesses[:, pairs.left] * guesses[:, pairs.right] - modelled[pairs.left, pairs.right]
@@ -66,7 +66,7 @@ def sandwich(likelihood: Likelihood, point: Point, nullity: int, by_case: bool) 
     half = inverse @ likelihood.gather(np.array(middle))
     return Joint(likelihood.own, likelihood.spread_out(half @ inverse)), likelihood.nobs / 2 * float(half.trace())
 
-# %% ../../../../nbs/15_inference/07_robust.ipynb #7f090a5f
+# %% ../../../../nbs/15_inference/07_robust.ipynb #4eb55e19
 def unstructured(
     sample: Sample, correlated: Sequence[Sequence[Node]], covariates: Sequence[Node]
 ) -> tuple[Likelihood, Point]:
@@ -82,7 +82,7 @@ def unstructured(
     return likelihood, point if is_best else descend(likelihood, point).point
 
 
-def _fourth_moment(precision: np.ndarray, prediction: np.ndarray, rows: Rows, mean: np.ndarray) -> float:
+def _fourth_moment(precision: np.ndarray, prediction: np.ndarray, rows: SampleRows, mean: np.ndarray) -> float:
     whole = rows.values - mean
     predicted = whole @ prediction
     pairs = [(whole, whole), (whole, predicted), (predicted, predicted)]

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['factor_scores']
 
-# %% ../../../../nbs/15_inference/13_factor_scores.ipynb #92c03c7d
+# %% ../../../../nbs/15_inference/13_factor_scores.ipynb #b12e3547
 import numpy as np
 
 from ....graph import members
 from .estimates import Estimates
 from ..likelihood import unseen_forms
 from ..missing import Patterns
-from ..sample import Rows
+from ..sample import SampleRows
 
-# %% ../../../../nbs/15_inference/13_factor_scores.ipynb #b6b698e5
+# %% ../../../../nbs/15_inference/13_factor_scores.ipynb #77c0b587
 def factor_scores(estimates: Estimates, group: int, values: np.ndarray, method: str) -> np.ndarray:
     """The scores by `method`, on each factor of a `group` of the `estimates`, of rows with these `values`."""
     if method not in ("regression", "bartlett"):
@@ -22,7 +22,7 @@ def factor_scores(estimates: Estimates, group: int, values: np.ndarray, method: 
     likelihood, point = estimates.optimum
     entries, implied = likelihood.entries, point.matrices[0]
     factors = [entries.diagram.index[name] for name in entries.diagram.factors]
-    patterns, forms = Patterns(Rows(values).with_constant()), implied.forms[group, factors, :-1]
+    patterns, forms = Patterns(SampleRows(values).with_constant()), implied.forms[group, factors, :-1]
     filled = patterns.complete(
         likelihood.centre[group] + implied.means[group, entries.observed], implied.precision[group]
     )
