@@ -321,6 +321,11 @@ def test_along_time_categories_gaps_and_weights(continuous):
     assert error(continuous, LATE) < 1.3 * baseline
 
 
+def test_along_time_weights_that_rest_on_one_row_are_refused(continuous):
+    with pytest.raises(ValueError, match="sample_weight rests on about 2 rows"):
+        continuous.fit(EARLY[["x1", "x3"]], EARLY["y"], EARLY["site"], sample_weight=np.where(EARLY.index, 1, 1e6))
+
+
 def test_along_time_wild_values_harm_no_other_row(continuous):
     baseline, old, new = error(fitted(continuous, EARLY), LATE), EARLY.copy(), LATE.copy()
     old.loc[3, "x1"], old.loc[9, "y"], new.loc[0, "x3"] = 99999, -999, 1e30

@@ -24,11 +24,17 @@ from ..stack.folds import SPARE_ROWS, forward_folds
 from ..svc.axis import Axis, Windows
 from ...moments import moments_of
 
-# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #8b5078ca
+# %% ../../../nbs/08_estimators/10_along_an_axis.ipynb #1ad8b6ca
 def learn_encoding(table: Table, u: np.ndarray) -> Encoding:
     "The encoding of a training `table` at the positions `u`."
     known = ~np.isnan(table.y)
     _require_rows(len(table.layout.predictors), known.sum())
+    if table.weights is not None:  # the linear method resamples rows by their weight
+        worth = np.minimum(table.weights[known] / table.weights.mean(), 1).sum()
+        if worth < (needed := table.X.shape[1] + SPARE_ROWS) - 0.5:
+            raise ValueError(
+                f"sample_weight rests on about {worth:.0f} rows, and {needed} are needed. Cap the largest weights."
+            )
     table, windows = (
         table._replace(X=table.X[known], y=table.y[known], weights=None),
         Windows.of(np.sort(u[known]), table.X.shape[1]),
