@@ -1,4 +1,4 @@
-"""Accuracy of ContinuousIMPRegressor: python benchmarks/continuous_accuracy.py [simulated] [stress] [real]"""
+"""The continuous linear method: python benchmarks/continuous_accuracy.py [simulated] [stress] [real]"""
 
 import sys
 from pathlib import Path
@@ -31,17 +31,17 @@ def store(name, table):
 
 
 def compare(old, new, papers=()):
-    """Test errors of pooled least squares, the default and the paper's estimator, and the 90% intervals' coverage."""
+    """Test errors of pooled least squares, the linear method and the paper's, and the 90% intervals' coverage."""
     (X, y, u), (X_new, y_new, u_new) = old, new
-    default = ContinuousIMPRegressor().fit(X, y, environment=u)
+    linear = ContinuousIMPRegressor("linear").fit(X, y, environment=u)
     predictions = {
         "pooled": LinearRegression().fit(X, y).predict(X_new),
-        "default": default.predict(X_new, environment=u_new),
+        "linear": linear.predict(X_new, environment=u_new),
     }
     for bandwidth in papers:
         paper = ContinuousIMPRegressor("imp", bandwidth).fit(X, y, environment=u)
         predictions[f"paper, h={bandwidth}"] = paper.predict(X_new, environment=u_new)
-    lower, upper = default.predict_interval(X_new, environment=u_new).T
+    lower, upper = linear.predict_interval(X_new, environment=u_new).T
     errors = {name: np.mean((y_new - predicted) ** 2) for name, predicted in predictions.items()}
     return pd.Series(errors), np.mean((lower <= y_new) & (y_new <= upper))
 
@@ -57,13 +57,13 @@ def design_7b(papers=(), **options):
 def simulated():
     errors, oracle, coverage = design_7b(papers=(0.1, 0.05))
     excess = errors.sub(oracle, axis=0).agg(["median", "mean", "max"]).T.add_suffix(" excess")
-    store("design_7b", excess.assign(coverage=pd.Series({"default": coverage})))
+    store("design_7b", excess.assign(coverage=pd.Series({"linear": coverage})))
 
 
 def childless(response_drifts):
     """As `design_7b`, but the predictors drift slowly and none is a child of the response: nothing can be gained."""
     results, oracle, u = [], [], np.linspace(0, 2, 1600)
-    for rng in map(np.random.default_rng, range(FIRST_SEED, FIRST_SEED + 100)):
+    for rng in map(np.random.linear_rng, range(FIRST_SEED, FIRST_SEED + 100)):
         X = rng.normal(size=(1600, 4)) @ rng.normal(size=(4, 4)) + 2 * np.sin(np.outer(u, rng.uniform(1, 9, 4)))
         noise = rng.normal(size=1600)
         y = X @ rng.normal(size=4) / 2 + response_drifts * np.sin(rng.uniform(3, 12) * u) * X[:, 0] + noise
@@ -78,7 +78,7 @@ def stress():
     runs |= {"no child, Y unchanged": childless(False), "no child, Y drifts": childless(True)}
     rows = {}
     for name, (errors, oracle, coverage) in runs.items():
-        ratio = errors["default"] / errors["pooled"]
+        ratio = errors["linear"] / errors["pooled"]
         against_pooled = {"ratio, geometric mean": np.exp(np.log(ratio).mean()), "ratio, worst": ratio.max()}
         rows[name] = {**errors.sub(oracle, axis=0).median(), **against_pooled, "coverage": coverage}
     store("variants", pd.DataFrame(rows).T)

@@ -43,7 +43,7 @@ def against_numpy():
     each = seconds(lambda: [rows.fit(data.y, *candidate) for candidate in sample]) * len(candidates) / len(sample)
     once = seconds(lambda: dense.fit_predict(*training, data.y, *new, 0.1, np.random.default_rng(0)), 3)
     times = {"NumPy, A formed for each candidate": each, "NumPy, A formed once for each P": once}
-    for method in ("imp", "auto"):
+    for method in ("imp", "linear"):
         ours(method, data)
         times[method] = seconds(lambda method=method: ours(method, data), 30)
     return pd.Series(times).to_frame("seconds")
@@ -65,7 +65,7 @@ def in_new_process(method, rows, **variables):
 
 def scaling():
     rows = {}
-    for method in ("auto", "imp", "svc"):
+    for method in ("linear", "imp", "svc"):
         (first, small, _), (_, large, memory) = (in_new_process(method, n) for n in (10_000, 100_000))
         with tempfile.TemporaryDirectory() as empty:
             compiling = in_new_process(method, 200, NUMBA_CACHE_DIR=empty)[0]

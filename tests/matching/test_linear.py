@@ -136,6 +136,15 @@ def test_dummies_cost_little_and_one_may_change_its_slope(levels):
     assert error(table) < 1.2 * error(toy())
 
 
+@pytest.mark.parametrize("kind", ["constant within sites", "dummies"])
+def test_every_column_may_be_partialled_out(kind):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(7, 2))[SITE] if kind == "constant within sites" else 1.0 * (rng.random((len(SITE), 20)) < 0.4)
+    y, old = X.sum(axis=1) + rng.normal(size=len(SITE)), SITE < 6
+    lower, upper = fitted(X[old], y[old], SITE[old]).predict_interval(X[~old], environment="new").T
+    assert 0.85 < np.mean((lower < y[~old]) & (y[~old] < upper)) < 0.95
+
+
 def test_a_dummy_is_never_read_as_a_child():
     table = toy().drop(columns="x3")
     table["high"] = 1.0 * (table["y"] + np.random.default_rng(1).normal(size=len(table)) > 0)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...moments import Moments
 
-# %% ../../../nbs/02_matching/07_kriging.ipynb #51da7744
+# %% ../../../nbs/02_matching/07_kriging.ipynb #230b7504
 class Shapes(NamedTuple):
     "The means and covariances of the predictors in some environments."
 
@@ -31,7 +31,7 @@ def distances(these: Shapes, those: Shapes) -> np.ndarray:
     "The distance from each of `these` environments to each of `those`."
     middle = (these.covariance[:, None] + those.covariance) / 2
     gap = these.mean[:, None] - those.mean
-    shift = np.sum(gap * np.linalg.solve(middle, gap[..., None])[..., 0], axis=-1) / (8 * gap.shape[-1])
+    shift = np.sum(gap * np.linalg.solve(middle, gap[..., None])[..., 0], axis=-1) / (8 * max(gap.shape[-1], 1))
     own = np.linalg.slogdet(these.covariance)[1][:, None] + np.linalg.slogdet(those.covariance)[1]
     return np.maximum(shift + np.linalg.slogdet(middle)[1] / 2 - own / 4, 0)
 

@@ -12,12 +12,12 @@ __all__ = ['SLOPE_DRIFTS', 'LEVEL_DRIFTS', 'TAIL', 'CAUTION', 'PENALTIES', 'ENOU
 # %% ../../../nbs/05_forecast/01_overview.ipynb #75a2a198
 import numpy as np
 
-# %% ../../../nbs/05_forecast/01_overview.ipynb #2c75e679
+# %% ../../../nbs/05_forecast/01_overview.ipynb #bc00d2e3
 # The priors
 SLOPE_DRIFTS = np.r_[0, np.geomspace(0.025, 10, 14)]  # from what 1,600 rows can see to ten times the noise
 LEVEL_DRIFTS = np.r_[0, np.geomspace(0.03, 20, 9)]
-TAIL = 4.0  # the degrees of freedom of a change, the usual robust choice: "normal tails"
-CAUTION = 25.0  # at first, a new change may be five times those seen, as in the paper's designs: "no caution"
+TAIL = 4.0  # the degrees of freedom of a change, the usual robust choice. A noisier Y needs heavy tails
+CAUTION = 25.0  # a new change may be five times those seen. Without it, the mean excess in 7-C is in the thousands
 PENALTIES = np.geomspace(1e-3, 1e4, 15)  # of the ridge, in rows: from none to most of a large table
 ENOUGH_ROWS = 20  # to call a column constant: a fair dummy is so by chance twice in a million times
 

@@ -11,7 +11,7 @@ import numpy as np
 from . import PENALTIES
 from ...moments import Moments
 
-# %% ../../../nbs/05_forecast/11_fallback.ipynb #6693b9a9
+# %% ../../../nbs/05_forecast/11_fallback.ipynb #40c67f93
 def choose_penalty(pooled: Moments) -> float:
     "The ridge penalty for the last of the standardised columns of one environment, on the others."
     scatter, rows = pooled.scatter[0], pooled.count[0]
@@ -19,8 +19,8 @@ def choose_penalty(pooled: Moments) -> float:
     values, products = np.maximum(values, 0), vectors.T @ scatter[:-1, -1]
     damped = values + PENALTIES[:, None]
     rss = scatter[-1, -1] - np.sum(products**2 * (2 - values / damped) / damped, axis=1)
-    freedom = np.maximum(rows - 1 - np.sum(values / damped, axis=1), 1)
-    return float(PENALTIES[np.argmin(rss / freedom**2)])
+    freedom = rows - 1 - np.sum(values / damped, axis=1)
+    return float(PENALTIES[np.argmin(np.where(freedom >= 1, rss / np.maximum(freedom, 1) ** 2, np.inf))])
 
 
 def ridge(pooled: Moments, penalty: float, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
