@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['as_seed', 'IMPRegressor']
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #95e21c17
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #03f64fb1
+from collections import Counter
 from collections.abc import Hashable
 from numbers import Integral, Real
 from typing import Any, NamedTuple, Self
@@ -253,8 +254,18 @@ class _Predicting(_Stateful):
             return float(r2_score(y.compute(), self.predict(X, environment).compute(), sample_weight=sample_weight))
         return float(r2_score(y, self.predict(X, environment), sample_weight=sample_weight))
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #498ebcde
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #4e114970
 _OFFERED_ROWS = 2000  # of one environment; the best of so many are as good as the best of all
+
+
+def _not_among(X: np.ndarray, taken: np.ndarray) -> np.ndarray:
+    "The positions in `X` that remain when each of the `taken` rows has removed one equal row."
+    left, kept = Counter(row.tobytes() for row in taken), []
+    for position, row in enumerate(X):
+        left[key := row.tobytes()] -= 1
+        if left[key] < 0:
+            kept.append(position)
+    return np.array(kept, np.intp)
 
 
 class _Suggesting(_Stateful):
@@ -264,7 +275,8 @@ class _Suggesting(_Stateful):
         Parameters
         ----------
         X, environment
-            As in `predict`, in memory. For an adapted environment, the labels that it already has are allowed for.
+            As in `predict`, in memory. For an adapted environment, the labels that it already has are allowed for,
+            and their rows are not suggested again. A loaded model no longer knows those rows, so leave them out of `X`.
         count : int
             How many rows to suggest in each environment.
 
@@ -286,6 +298,8 @@ class _Suggesting(_Stateful):
             rows = rows[:: max(len(rows) // max(_OFFERED_ROWS, count), 1)]
             rows = rows[~batch.fences.outside(table.X[rows], np.full(len(rows), code)).any(axis=1)]
             encoded = predictor.fitted.encoding.columns.encode(table.X[rows])
+            fresh = _not_among(encoded, batch.data.labelled.X[batch.data.labelled.environment == code])
+            rows, encoded = rows[fresh], encoded[fresh]
             chosen.append(rows[batch.adapted.suggest(encoded, np.full(len(rows), code), count)] if len(rows) else rows)
         return np.concatenate(chosen)
 
