@@ -242,3 +242,30 @@ def test_late_labels_inform_the_rows_after_them():
     before = mse(model.predict(X[later], u[later]), y[later])
     model.adapt(X[recent], environment=u[recent], y=np.where(np.arange(recent.sum()) % 10 == 0, y[recent], np.nan))
     assert mse(model.predict(X[later], u[later]), y[later]) < before / 2
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_folds_too_small_for_trees_do_not_blow_up_the_intervals():
+    X, y, _ = bent_sites([0])
+    bounds = IMPRegressor().fit(X, y, np.arange(300) == 0).predict_interval(X, "new")
+    assert np.ptp(bounds, axis=1).mean() < 20 * np.std(y)  # wide, since one fold learns from a single row
+
+
+def test_a_constant_response_is_as_easy_for_ridge():
+    X, _, site = bent_sites([0] * 5, rows=60)
+    model = IMPRegressor().fit(X, np.full(300, 0.1), site, sample_weight=np.random.default_rng(1).random(300))
+    assert_allclose(model.summary().validation["ratio"], 1)
+
+
+def test_a_labelled_row_is_not_suggested_again(hidden):
+    X, y, _ = unseen_levels(1, 200, seed=6)
+    first = hidden.suggest_labels(X, "twice", count=10)
+    hidden.adapt(X, environment="twice", y=np.where(np.isin(np.arange(200), first), y, np.nan))
+    assert sorted([*first, *hidden.suggest_labels(X, "twice", count=200)]) == list(range(200))
+
+
+def test_a_stored_site_keeps_its_expected_error_beside_a_fresh_one(tmp_path):
+    save(IMPRegressor().fit(*bent_sites([-1, 0, 1, 2], rows=80)).adapt(X_NEW, "stored"), tmp_path / "model.npz")
+    model = load(tmp_path / "model.npz")
+    alone = model.summary().novelty.loc["stored", "error"]
+    assert_allclose(model.adapt(X_NEW, "fresh").summary().novelty.loc["stored", "error"], alone)

@@ -45,7 +45,10 @@ class Noise(NamedTuple):
         "The variance of each row."
         return np.exp(2 * self.log_spread.predict(self._signs(prediction, disagreement)))
 
-# %% ../../../nbs/07_stack/09_errors.ipynb #a846705c
+# %% ../../../nbs/07_stack/09_errors.ipynb #9d985dff
+_ABSURD = 100  # a variance of effects: on standardised rows, ten times the whole prediction
+
+
 def _variance_components(
     features: np.ndarray, kinds: np.ndarray, errors: np.ndarray, weights: np.ndarray, group: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -53,6 +56,7 @@ def _variance_components(
     groups = group.max() + 1
     gram, score = information(features, errors, weights, group, groups)
     guess = 0.05 * len(errors) / (np.bincount(kinds, gram.sum(axis=0).diagonal()) + 1e-9)  # each adds 5% to the noise
+    guess[guess > _ABSURD] = 1
     variance = guess + (np.arange(len(guess)) == 0) * np.mean(group_means(errors, group, weights, groups) ** 2)
     for _ in range(12):  # more rounds move no prediction by a noticeable amount
         covariance = np.linalg.inv(gram + np.diag(1 / variance[kinds]))

@@ -38,7 +38,7 @@ from .verdict import Record, account, carries_over, labels_in_words
 from .weights import Blend, clipped
 from ...parallel import spread
 
-# %% ../../../nbs/07_stack/14_method.ipynb #ee24473e
+# %% ../../../nbs/07_stack/14_method.ipynb #fcc86039
 def _units(training: Data, kept: np.ndarray) -> Units:
     rows, places = training.rows, neighbourhoods_of(training)
     gappy = np.intersect1d(np.flatnonzero(np.isnan(rows.X).any(axis=0)), training.columns.source[kept])
@@ -46,7 +46,7 @@ def _units(training: Data, kept: np.ndarray) -> Units:
     inputs = Inputs.of(numbers_of(training.columns, kept, gappy, rows.X), rows.environment, rows.weights, places)
     centre = np.average(rows.y[known], weights=rows.weights[known])
     scale = np.sqrt(np.average((rows.y[known] - centre) ** 2, weights=rows.weights[known]))
-    return Units(training.columns, kept, gappy, inputs, float(centre), float(scale) or 1.0)
+    return Units(training.columns, kept, gappy, inputs, float(centre), float(scale) if np.ptp(rows.y[known]) else 1.0)
 
 
 def _curved_models(rows: Labelled, seed: int, n_jobs: int | None) -> CurvedModels:
@@ -81,13 +81,14 @@ def _record(training: Data, stack: Stack, found: LeftOut, ours: Blended) -> Reco
         training.names[e] if training.axis is None else f"near {training.axis.in_words(centres[e])}" for e in present
     ]
     errors = stack.units.scale * (np.column_stack([ours.prediction, found.ridge, found.predictions]) - y[:, None])
-    squared = group_means(errors**2, place, weights, len(present))
+    rounding = 1e-12 * (stack.units.scale + abs(stack.units.centre))  # smaller errors are all equally good
+    squared = np.maximum(group_means(errors**2, place, weights, len(present)), rounding**2)
     noise, shares = stack.errors.noise.variance(*ours[:2]), weights / weights.sum()
     second, information = (ours.features.T * each @ ours.features for each in (shares, shares / noise))
     by_environment = np.bincount(place, weights), squared[:, 0], squared[:, 1], squared[:, 2:]
     return Record(names, *by_environment, float(shares @ noise), second, information)
 
-# %% ../../../nbs/07_stack/14_method.ipynb #8394de02
+# %% ../../../nbs/07_stack/14_method.ipynb #8f3e4467
 class StackMethod(NamedTuple):
     "The default of both estimators."
 
@@ -136,8 +137,10 @@ class StackMethod(NamedTuple):
         sentences, scales = account(record, stack.blend), np.sqrt(stack.errors.effect_variances)[None]
         if new is not None:
             far = novelty(self.linear, new) if new.axis is None else self.linear.assess(new).novelty
-            if len(new.rows.y):  # a stored model has no rows of its adapted environments
-                scales = self.adapt(new).effect_scales
+            if len(new.rows.y):  # a stored model has no rows of the environments that it had adapted to
+                found = self.adapt(new)
+                rows = np.bincount(found.places.nearest(new.rows.environment), minlength=len(found.level))
+                scales = np.where(rows[:, None] > 0, found.effect_scales, scales)
             errors = stack.units.scale * np.sqrt(record.noise + scales**2 @ record.second.diagonal())
             far["error"] = errors if len(errors) == len(far) else np.sqrt(np.mean(errors**2))
         sentences += broken_in_words(far)
