@@ -37,7 +37,7 @@ def environment_folds(data: Data, options: Options) -> list[Fold]:
         folds.append(Fold(*rows, data.only(~out), data.only(out).as_new(), options))
     return folds
 
-# %% ../../../nbs/07_stack/10_folds.ipynb #efb5cf3c
+# %% ../../../nbs/07_stack/10_folds.ipynb #24b53d66
 SPARE_ROWS = 10  # that a continuous method needs, beyond one for each column
 
 
