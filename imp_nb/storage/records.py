@@ -232,7 +232,7 @@ _define(
     "One bandwidth and choice of varying columns, with its training moments",
 )
 
-# %% ../../nbs/20_package/05_records.ipynb #e9544faf
+# %% ../../nbs/20_package/05_records.ipynb #0c482a23
 # The default
 _define(
     "matching.stack.method.StackMethod",
@@ -286,12 +286,12 @@ _define(
     "The noise's log standard deviation, as a line in the prediction and the candidates' disagreement",
 )
 _define(
-    "matching.stack.labels.Effects",
+    "matching.stack.labels.SiteEffects",
     "mean covariance noise",
     "The site effects after labels, in units of their prior, and each site's multiple of the noise",
 )
 _define(
-    "matching.stack.verdict.Record",
+    "matching.stack.verdict.TrackRecord",
     "names rows blend ridge candidates noise second information",
     "Mean squared errors in left-out environments, and the site features' moments",
 )

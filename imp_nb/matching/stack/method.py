@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['StackMethod']
 
-# %% ../../../nbs/07_stack/14_method.ipynb #bfe2e6d4
+# %% ../../../nbs/07_stack/14_method.ipynb #f616a9cb
 import warnings
 from typing import Any, NamedTuple
 
@@ -34,11 +34,11 @@ from imp_nb.matching.stack.predictor import (
 )
 from .smooth import Ridge, Surface, importance
 from .validation import Labelled, LeftOut, left_out
-from .verdict import Record, account, carries_over, labels_in_words
+from .verdict import TrackRecord, account, carries_over, labels_in_words
 from .weights import Blend, clipped
 from ...parallel import spread
 
-# %% ../../../nbs/07_stack/14_method.ipynb #fcc86039
+# %% ../../../nbs/07_stack/14_method.ipynb #3774d7ec
 def _units(training: Data, kept: np.ndarray) -> Units:
     rows, places = training.rows, neighbourhoods_of(training)
     gappy = np.intersect1d(np.flatnonzero(np.isnan(rows.X).any(axis=0)), training.columns.source[kept])
@@ -74,7 +74,7 @@ def _stack(units: Units, rows: Labelled, found: LeftOut, options: Options) -> tu
     return Stack(units, curved, departures, blend, sloped, errors, float(foreseen.mean())), ours
 
 
-def _record(training: Data, stack: Stack, found: LeftOut, ours: Blended) -> Record:
+def _record(training: Data, stack: Stack, found: LeftOut, ours: Blended) -> TrackRecord:
     (_, y, weights, place), centres = found.rows, neighbourhoods_of(training).centres
     present, place = np.unique(place, return_inverse=True)
     names = [
@@ -86,15 +86,15 @@ def _record(training: Data, stack: Stack, found: LeftOut, ours: Blended) -> Reco
     noise, shares = stack.errors.noise.variance(*ours[:2]), weights / weights.sum()
     second, information = (ours.features.T * each @ ours.features for each in (shares, shares / noise))
     by_environment = np.bincount(place, weights), squared[:, 0], squared[:, 1], squared[:, 2:]
-    return Record(names, *by_environment, float(shares @ noise), second, information)
+    return TrackRecord(names, *by_environment, float(shares @ noise), second, information)
 
-# %% ../../../nbs/07_stack/14_method.ipynb #8f3e4467
+# %% ../../../nbs/07_stack/14_method.ipynb #8c3344d9
 class StackMethod(NamedTuple):
     "The default of both estimators."
 
     linear: Any
     stack: Stack
-    record: Record
+    record: TrackRecord
 
     @classmethod
     def fit(cls, training: Data, options: Options) -> Method:

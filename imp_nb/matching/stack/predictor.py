@@ -6,7 +6,7 @@
 __all__ = ['neighbourhoods_of', 'numbers_of', 'Units', 'Blended', 'blended', 'typical_variance', 'foreseen_variance', 'Stack',
            'Stacked', 'adapted']
 
-# %% ../../../nbs/07_stack/12_predictor.ipynb #a4597005
+# %% ../../../nbs/07_stack/12_predictor.ipynb #cd1f05fa
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from ..common.method import Data, Rows
 from .candidates import MATCHING, CurvedModels, Inputs, Seen
 from .constants import PERSISTENCE
 from .errors import ErrorModel
-from .labels import Effects, most_informative, uncertainty
+from .labels import SiteEffects, most_informative, uncertainty
 from .neighbourhoods import Neighbourhoods, group_means
 from .weights import Blend, clipped, tethered
 
@@ -109,7 +109,7 @@ class Stack(NamedTuple):
         predictions = self.curved.predict(seen)
         return predictions if self.usual_departures is None else tethered(predictions, self.usual_departures)
 
-# %% ../../../nbs/07_stack/12_predictor.ipynb #0d465be5
+# %% ../../../nbs/07_stack/12_predictor.ipynb #fec98e6b
 _BLOCK = 2048  # rows whose hinges fit in the cache
 
 
@@ -128,7 +128,7 @@ class Stacked(NamedTuple):
     level: np.ndarray  # of their blend
     linear_variance: np.ndarray  # the linear forecast's own, in a typical row
     effect_scales: np.ndarray  # the site effects' prior standard deviations
-    effects: Effects | None  # in units of those; None without labels
+    effects: SiteEffects | None  # in units of those; None without labels
 
     def blended(self, X: np.ndarray, environment: np.ndarray) -> Blended:
         "The blend before any labels, with the site features in units of their effects' prior."
@@ -186,24 +186,24 @@ class Stacked(NamedTuple):
         noise = self.stack.errors.noise.variance(found.prediction, found.disagreement)
         return most_informative(found.features, noise, covariance, count)
 
-# %% ../../../nbs/07_stack/12_predictor.ipynb #27b59338
-def _learnt(adapted: Stacked, labelled: Rows) -> Effects:
+# %% ../../../nbs/07_stack/12_predictor.ipynb #d1c72a82
+def _learnt(adapted: Stacked, labelled: Rows) -> SiteEffects:
     found, errors = adapted.blended(labelled.X, labelled.environment), adapted.stack.errors
     spread = np.sqrt(errors.noise.variance(found.prediction, found.disagreement))
     missed = (adapted.stack.units.response(labelled.y) - found.prediction) / spread
     features, place = found.features / spread[:, None], adapted.places.nearest(labelled.environment)
     correlation = np.exp(-adapted.places.gaps() / PERSISTENCE)
-    return Effects.of(features, errors.kinds, missed, place, correlation, errors.typical)
+    return SiteEffects.of(features, errors.kinds, missed, place, correlation, errors.typical)
 
 
-def _inherited(adapted: Stacked, earlier: Stacked) -> Effects | None:
+def _inherited(adapted: Stacked, earlier: Stacked) -> SiteEffects | None:
     if earlier.effects is None:
         return None
     mean, covariance, noise = (field[-1] for field in earlier.effects)
     left = np.exp(-np.abs(adapted.places.centres - earlier.places.centres[-1]) / PERSISTENCE)[:, None]
     identity, ratio = np.eye(len(mean)), (earlier.effect_scales[-1] + 1e-300) / (adapted.effect_scales + 1e-300)
     covariance = identity + left[..., None] ** 2 * (covariance - identity)
-    return Effects(left * ratio * mean, covariance, 1 + left[:, 0] * (noise - 1))
+    return SiteEffects(left * ratio * mean, covariance, 1 + left[:, 0] * (noise - 1))
 
 # %% ../../../nbs/07_stack/12_predictor.ipynb #3099ff5b
 def adapted(stack: Stack, linear: Any, new: Data) -> Stacked:
