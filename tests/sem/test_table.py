@@ -98,3 +98,25 @@ def test_a_missing_column_may_be_a_latent_variable():
     with pytest.raises(ValueError, match="mark it as latent") as caught:
         lavaan("y ~ SES + x").identify().estimate(table)
     assert "sex" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    "text, std_lv, options, rows",
+    [
+        ("", True, {"equal": ["loadings"]}, "f~~f=1 f~~f@2 f=~a@2=f=~a"),
+        ("", True, {"equal": ["loadings", "lv.variances"]}, "f~~f=1 f~~f@2=1"),
+        ("f ~~ 1*f", True, {"equal": ["loadings"]}, "f~~f@2=1"),
+        ("", False, {"equal": ["loadings"]}, "f=~a=1 f=~a@2=1"),
+        ("", False, {"equal": ["loadings"], "partial": ["f =~ a"]}, "f=~a=1 f=~a@2"),
+        ("f =~ c(p, q)*a", False, {"equal": ["loadings"]}, "f=~a=1 f=~a@2"),
+        ("f =~ 1*a", False, {"equal": ["loadings"], "partial": ["f =~ a"]}, "f=~a@2=1"),
+        ("f ~~ w", False, {"equal": ["lv.covariances"]}, "f~~w@2=f~~w"),
+        ("f ~~ w", False, {"equal": ["residual.covariances"]}, "f~~w@2"),
+    ],
+)
+def test_what_equal_holds_and_frees(text, std_lv, options, rows):
+    source = lavaan(f"f =~ a + b + c; {text}", std_lv=std_lv).source
+    assert set(rows.split()) <= listing(ParameterTable(source, 2, **options))
+    if not std_lv:  # an option is no part of the text
+        again = lavaan(PathModel.from_diagram(source).to_lavaan()).source
+        assert set(rows.split()) <= listing(ParameterTable(again, 2, **options))

@@ -80,7 +80,7 @@ def _edges(edges: Any, argument: str) -> list[NamedEdge]:
         pairs.append((one, other))
     return pairs
 
-# %% ../../../nbs/10_diagram/03_diagram.ipynb #0b6d0c62
+# %% ../../../nbs/10_diagram/03_diagram.ipynb #32322bf1
 @dataclass(frozen=True)
 class _Statements:
     """What a source said.
@@ -110,6 +110,8 @@ class _Statements:
         The bidirected edges that lavaan's conventions added to the text.
     stated : frozenset of Parameter, or None
         Every parameter that lavaan text names, those fixed at zero too. None for other sources.
+    default_scales : frozenset of Parameter
+        The markers or variances that lavaan's conventions fixed, to give the factors their scales.
     positions, bends : dict
         dagitty's coordinates (y grows downwards) of variables, and of the control points of curved edges.
     roles : dict
@@ -132,6 +134,7 @@ class _Statements:
     definitions: dict[str, Expression] = field(default_factory=dict)
     added: tuple[NamedEdge, ...] = ()
     stated: frozenset[Parameter] | None = field(default=None, compare=False)
+    default_scales: frozenset[Parameter] = field(default=frozenset(), compare=False)
     positions: dict[Node, tuple[float, float]] = field(default_factory=dict)
     bends: dict[Parameter, tuple[float, float]] = field(default_factory=dict)
     roles: dict[Node, tuple[str, ...]] = field(default_factory=dict)

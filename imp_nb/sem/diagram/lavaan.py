@@ -390,7 +390,7 @@ def _linear_constraint(
         raise fault(place, "'==' has a number that is not finite.")
     return formula
 
-# %% ../../../nbs/10_diagram/05_lavaan.ipynb #e1878e11
+# %% ../../../nbs/10_diagram/05_lavaan.ipynb #2f85829e
 class _LavaanReader(_Relations):
     """Adds lavaan's defaults to what a text states."""
 
@@ -401,17 +401,21 @@ class _LavaanReader(_Relations):
         pairs = zip(given * (count // len(given)), values * (count // len(values)), strict=True)
         self.values[parameter] = tuple(default if own is None else own for own, default in pairs)
 
-    def _set_scales(self, unit_variances: bool) -> None:
+    def _set_scales(self, unit_variances: bool) -> frozenset[Parameter]:
+        """Fix what gives each factor its scale, and return those parameters on which the text was silent."""
+        valued, scales = set(self.values), []
         for indicator in errorless_indicators(self.loadings):
             if (indicator, "~~", indicator) not in self.stated:
                 self._default(Parameter(indicator, "~~", indicator), (0.0,))
         markers = dict(reversed(self.loadings))
         for factor in self.factors:
             if unit_variances:
-                self._default(Parameter(factor, "~~", factor), (1.0,))
+                scales.append(variance := Parameter(factor, "~~", factor))
+                self._default(variance, (1.0,))
             elif factor in markers:  # lavaan fixes a marker at its start, if it has one
-                marker = Parameter(markers[factor], "~", factor)
+                scales.append(marker := Parameter(markers[factor], "~", factor))
                 self._default(marker, tuple(1.0 if own is None else own for own in self.starts.get(marker, (None,))))
+        return frozenset(key for key in scales if key not in valued and not (unit_variances and key in self.stated))
 
     def _modifiers(self) -> dict[str, dict]:
         """The diagram's `fixed`, `labels`, `starts` and `by_group`."""
@@ -433,7 +437,7 @@ class _LavaanReader(_Relations):
             if name in self.factors or not self.factors.keys().isdisjoint(parts):
                 raise fault(place, f"{name} is a product with a factor, which is not a linear model. Use scale scores.")
         definitions, equalities = self.resolve()
-        self._set_scales(std_lv)
+        default_scales = self._set_scales(std_lv)
         nodes, stated, factors = list(self.nodes), self.stated, self.factors
         products = {name: parts for name, (_, parts) in self.products.items()}
         added = [
@@ -455,6 +459,7 @@ class _LavaanReader(_Relations):
             definitions=definitions,
             added=tuple(added),
             stated=frozenset(stated),
+            default_scales=default_scales,
         )
 
 

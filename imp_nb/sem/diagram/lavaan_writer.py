@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['write_lavaan']
 
-# %% ../../../nbs/10_diagram/07_writing_lavaan.ipynb #58fbc2de
+# %% ../../../nbs/10_diagram/07_writing_lavaan.ipynb #26053066
+import math
 import re
 from collections.abc import Iterable
 
@@ -13,7 +14,7 @@ from .diagram import Diagram, Modifier, Node, Parameter
 from .lavaan import PLAIN_NAME, default_covariances, errorless_indicators
 from .text import quote
 
-# %% ../../../nbs/10_diagram/07_writing_lavaan.ipynb #ab4c2935
+# %% ../../../nbs/10_diagram/07_writing_lavaan.ipynb #08ff25ea
 _RESERVED_IN_R = re.compile(
     "if|else|repeat|while|function|for|in|next|break|TRUE|FALSE|NULL|Inf|NaN|NA|NA_(integer|real|character|complex)_"
 )
@@ -60,7 +61,7 @@ class _Spelling:
         """`variable` with its modifiers in each of `groups`, where lavaan would give it the value `default`."""
         values, labels, starts = zip(*groups, strict=True)
         modifiers = []
-        if set(values) != {default} or len(groups) > 1 or (default is not None and any(starts)):
+        if set(values) != {default} or (len(groups) > 1 and not any(labels)) or (default is not None and any(starts)):
             modifiers.append(_vector(map(_number, values)))
         if any(labels):
             written = _vector(map(self.label, labels))
@@ -69,7 +70,7 @@ class _Spelling:
             modifiers.append(f"start({_vector(map(_number, starts))})")
         return " + ".join(f"{modifier}*{variable}" for modifier in modifiers) or variable
 
-# %% ../../../nbs/10_diagram/07_writing_lavaan.ipynb #02287597
+# %% ../../../nbs/10_diagram/07_writing_lavaan.ipynb #542d6284
 def _statements(diagram: Diagram, loadings: tuple) -> dict[Parameter, float | None]:
     """The parameters to write, each with a value if the diagram has none for it and needs one."""
     added = set(diagram.added)
@@ -116,7 +117,10 @@ def write_lavaan(diagram: Diagram, backticks: bool = False) -> str:
         if operator == "~" and (right, left) in measured:
             left, operator, right = right, "=~", left
         variable = "1" if operator == "~1" else spelling.variable(right)
-        term = spelling.term(variable, groups, 1.0 if operator == "=~" and markers[left] == right else None)
+        default = 1.0 if operator == "=~" and markers[left] == right else None
+        if default and diagram.stated and parameter not in diagram.default_scales:
+            default = math.nan  # a 1 that the text stated is written, since it holds in every group
+        term = spelling.term(variable, groups, default)
         terms.setdefault(f"{spelling.variable(left)} {operator.rstrip('1')} ", []).append(term)
     lines = [start + " + ".join(rest) for start, rest in terms.items()]
     lines += [f"{spelling.word(name)} := {own.text(spelling.word)}" for name, own in diagram.definitions.items()]

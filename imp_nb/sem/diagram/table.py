@@ -18,7 +18,7 @@ import numpy as np
 from ...graph import NodeSet, members
 from .diagram import Diagram, Parameter
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #51b9c224
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #eb995740
 class TableRow(NamedTuple):
     """One parameter in one group.
 
@@ -47,7 +47,7 @@ class TableRow(NamedTuple):
     is_stated: bool
 
 
-# lavaan's word for each kind of row: among observed variables, and among factors.
+# lavaan's word for each kind of row: among observed variables, and with a factor at either end.
 _EQUAL = {
     "loading": ("loadings", "loadings"),
     "regression": ("regressions", "regressions"),
@@ -75,7 +75,7 @@ def _words(argument: str, given: Iterable[str] | str) -> list[str]:
         raise ValueError(f"`{argument}` must be a list of strings, not {given!r:.60}.")
     return words
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #45b0a265
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #c1a541e2
 class _TableRows:
     """The rows of `diagram` in each of `groups`, and the values that the model or its defaults fix."""
 
@@ -88,6 +88,7 @@ class _TableRows:
         self._covariates = {diagram.index[node] for node in diagram.covariates}
         places, added, hidden = _places(diagram, means), set(diagram.added), diagram.hidden
         frees_means = "intercepts" in equal and "means" not in equal and bool(diagram.factors)
+        carried = diagram.default_scales if "loadings" in equal else ()
         for group in range(groups):
             for kind, first, second, parameter in places:
                 value, label, start = diagram.modifier(parameter, group)
@@ -100,6 +101,8 @@ class _TableRows:
                     value = 0.0 if is_zero else None
                 elif kind == "variance" and hidden >> first & 1 and not diagram.factors:
                     value = 1.0
+                elif group and parameter in carried:
+                    value = None
                 if value is not None:
                     self._fixed[len(self.rows)] = value
                 start = math.nan if start is None else start
@@ -155,7 +158,7 @@ class _TableRows:
 def _squeezed(name: str) -> str:
     return re.sub(r"\s*(=?~+)\s*", r"\1", name.strip())
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #57b39799
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #c0baff63
 _Combination = dict[int, Fraction]  # a weight for each class of rows, and at -1 the constant
 
 
@@ -208,7 +211,7 @@ def _ties(
     ties = [(labelled[row.label], number) for number, row in enumerate(rows) if row.label]
     exempt = {table.find(name) % size for name in partial}
     for number, row in enumerate(rows[size:] if equal else (), size):
-        first, is_latent = number % size, hidden >> row.first & hidden >> row.second & 1
+        first, is_latent = number % size, (hidden >> row.first | hidden >> row.second) & 1
         is_exempt = row.label or first in exempt or table.is_covariate[first] or {first, number} <= table._fixed.keys()
         if _EQUAL[row.kind][is_latent] in equal and not is_exempt:
             ties.append((first, number))
