@@ -21,11 +21,11 @@ from .scenario import Scenario, as_variables
 from ..sem.diagram.diagram import Node
 from ..sem.model import PathModel
 
-# %% ../../nbs/17_guide/06_guide.ipynb #11ec6ce5
-_MAX_VARIABLES = 500
-_MAX_EXHAUSTIVE = 14
-_MAX_TUPLES = 1_000
-_NEAREST = 11
+# %% ../../nbs/17_guide/06_guide.ipynb #ff2c61e7
+_MAX_VARIABLES = 500  # each remedy that is tried inverts four matrices of this size
+_MAX_EXHAUSTIVE = 14  # 2¹⁴ subsets, each a table of Python integers
+_MAX_TUPLES = 1_000  # the best come first, and the estimator has to score each
+_NEAREST = 11  # three searches of 2¹¹ subsets are still fewer than 2¹⁴
 
 
 def _by_relevance(scenario: Scenario, measured: Container[Node]) -> list[Node]:
@@ -258,7 +258,7 @@ class _Questions(Scenario):
     def _environments(self) -> RandomEnvironments:
         return RandomEnvironments(self)
 
-# %% ../../nbs/17_guide/06_guide.ipynb #b20da62a
+# %% ../../nbs/17_guide/06_guide.ipynb #959f6af9
 class MatchingGuide(_Questions):
     """What a path diagram says about predicting its response in a new environment.
 
@@ -268,7 +268,7 @@ class MatchingGuide(_Questions):
     Parameters
     ----------
     diagram : PathModel
-        Bidirected edges, feedback loops, latent variables, fixed values and equal labels are all allowed.
+        Bidirected edges, feedback loops, latent variables, factors, fixed values and equal labels are allowed.
         At most 500 variables.
     response : str
         The variable to predict.

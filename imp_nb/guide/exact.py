@@ -35,7 +35,7 @@ def _array(matrix: nmod_mat) -> np.ndarray:
 def _random(rng: random.Random, *shape: int) -> np.ndarray:
     return np.array([rng.randrange(PRIME) for _ in range(int(np.prod(shape)))], dtype=object).reshape(shape)
 
-# %% ../../nbs/17_guide/05_exact_matching.ipynb #b3436317
+# %% ../../nbs/17_guide/05_exact_matching.ipynb #3abcec23
 class RandomEnvironments:
     """Four environments of `scenario` with random parameters. Variables are numbered as in its graph.
 
@@ -54,7 +54,7 @@ class RandomEnvironments:
         self._errors = sorted((index[node], index[node]) for node in scenario.variances)
         self._errors += [(index[a], index[b]) for a, b in source.bidirected if {a, b} & scenario.changes]
 
-        point = RandomPoint(Structure(replace(source, latent=())))
+        point = RandomPoint(Structure(replace(source, latent=(), factors=())))
         coefficients, errors = np.array(point.coefficients, object), np.array(point.error_covariance, object)
         shifts, tables = _random(self._rng, size), []
         for row in _random(self._rng, 2, size).repeat(2, axis=0):

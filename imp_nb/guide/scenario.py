@@ -36,7 +36,7 @@ def _as_edges(diagram: Diagram, edges: Iterable[tuple[Node, Node]]) -> frozenset
             raise ValueError(f"coefficients: the diagram has no edge {edge[0]!r} -> {edge[1]!r}. Give (tail, head).")
     return frozenset((tail, head) for tail, head in edges)
 
-# %% ../../nbs/17_guide/03_scenario.ipynb #fbfc2514
+# %% ../../nbs/17_guide/03_scenario.ipynb #f2ce2558
 class Scenario:
     """A path diagram with a response and the mechanisms that may change between environments.
 
@@ -63,6 +63,11 @@ class Scenario:
         if not isinstance(diagram, PathModel):
             raise ValueError(
                 "diagram must be a PathModel. Make one from text with PathModel.from_dagitty or from_lavaan."
+            )
+        if diagram.source.by_group or diagram.source.equalities:
+            raise ValueError(
+                "The diagram has c(…) modifiers or linear constraints. Remove them, and name what differs between "
+                "environments in `changes`, `coefficients`, `shifts` or `variances`."
             )
         self.diagram, self.source = diagram, diagram.source
         self.graph = nx.DiGraph()

@@ -160,3 +160,12 @@ def test_the_estimator_keeps_to_the_guide_and_can_be_copied():
 def test_bad_input_is_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_factor_is_a_latent_variable_like_any_other():
+    factor = PathModel.from_lavaan("f =~ a + b + c; f ~ y; y ~ x")
+    drawn = PathModel.from_dagitty("f [latent] f -> {a b c} y -> f x -> y")
+    ours, theirs = (MatchingGuide(diagram, "y", changes="y") for diagram in (factor, drawn))
+    assert ours.report().predictable and ours.tuples.equals(theirs.tuples)
+    with pytest.raises(ValueError, match="name what differs"):
+        MatchingGuide(PathModel.from_lavaan("y ~ c(a, b)*x"), "y")
