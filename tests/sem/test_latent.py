@@ -280,3 +280,24 @@ def test_threads_leave_the_precision_of_flint_alone():
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(found.solutions, [np.eye(3) + 0.3 + step / 1000 for step in range(48)]))
     assert flint.ctx.prec == before
+
+
+def test_one_loading_sets_the_scale_of_a_growth_factor():
+    found = lavaan("i =~ 1*a + 1*b + 1*c; s =~ 0*a + 2*b + 4*c").identify()
+    assert [edge for edge in found.verdicts if "scale" in found.reason(edge).text] == [("i", "a"), ("s", "b")]
+
+
+def test_questions_that_are_almost_right_get_advice():
+    model = lavaan("m ~ a*x; y ~ b*m + x; y ~~ m; ab := a*b")
+    with pytest.raises(ValueError, match=r"labels in a\*b"):
+        model.repairs("ab")
+    with pytest.raises(ValueError, match=r"such as \('x', 'y'\)"):
+        model.identify().verdict("x", "y")
+
+
+def test_the_advice_for_writing_a_restricted_factor_model_works():
+    model = lavaan("f =~ x; y ~ f")
+    with pytest.raises(ValueError, match=r"model.nodes \+ model.latent, latent=model.latent"):
+        model.to_dagitty()
+    free = PathModel(model.directed, model.bidirected, model.nodes + model.latent, latent=model.latent)
+    assert "f [latent]" in free.to_dagitty()

@@ -254,7 +254,7 @@ def read_dagitty(text: str) -> Diagram:
     advice = "Write edges as in 'dag { a -> b  a <-> b }', and put a name with spaces or hyphens in double quotes."
     return read_text(text, _parser(_GRAMMAR), _build, advice)
 
-# %% ../../../nbs/10_diagram/06_dagitty.ipynb #6fda6030
+# %% ../../../nbs/10_diagram/06_dagitty.ipynb #f71ed01a
 # dagitty confuses these names with the properties of its JavaScript objects, and stops with an error.
 _BUILT_IN = r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable|__\w+__"
 
@@ -289,7 +289,8 @@ def write_dagitty(diagram: Diagram) -> str:
     if restricted := restricted + [key for key, label in diagram.labels.items() if uses[label] > 1 or label in tied]:
         raise ValueError(
             f"dagitty cannot say that {diagram.name(restricted[0])} is fixed or tied to others. Write lavaan text, "
-            "or drop the restrictions with PathModel(model.directed, model.bidirected, model.nodes)."
+            "or drop the restrictions with "
+            "PathModel(model.directed, model.bidirected, model.nodes + model.latent, latent=model.latent)."
         )
     lines = []
     for node in diagram.nodes:

@@ -160,7 +160,7 @@ def _why_unidentified(known: ParameterVerdicts, row: int) -> str:
             )
     return text
 
-# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #d64ec342
+# %% ../../../nbs/12_identification/09_parameter_reasons.ipynb #317bd0e5
 _WITHOUT_FORMULA = {
     "identified": "No instrument was found, but the model's equations have only one solution for it.",
     "ambiguous": "The model's equations have several solutions for it, counting complex ones, that fit equally well.",
@@ -176,7 +176,9 @@ def explain(known: ParameterVerdicts, row: int, title: str | None = None) -> Rea
         f"{title or row_title(known, row)} is {verdict}.",
     )
     if not table.is_free[row]:
-        is_marker = table.rows[row].kind == "loading" and table.offset[row] == 1
+        kind, group, factor, *_ = table.rows[row]
+        edges = [into[factor] for into in known.point.into[group] if factor in into]
+        is_marker = kind == "loading" and row == min((own for own in edges if table.constants.get(own)), default=None)
         why = (
             f"The model fixes it at {table.offset[row]:g}"
             + f", which sets the scale of {edge[0]}" * int(is_marker)

@@ -254,7 +254,7 @@ class _Solving(_Verdicts):
             solutions.append(dict(zip(self.verdicts, map(complex, values), strict=False)))
         return sorted(solutions, key=lambda own: sum(abs(own[edge]) ** 2 for edge in self.ambiguous))
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #30d758d0
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #4635ae3e
 class _Reasons(_Solving):
     """Says why."""
 
@@ -271,6 +271,13 @@ class _Reasons(_Solving):
             An edge of `verdicts`, or else the number of a row of the model's parameter table.
         """
         edge, source = tail if head is None else (tail, head), self.source
+        if isinstance(group, str):
+            raise ValueError(f"Give an edge as one pair, such as {(tail, group)!r}. `group` is a number.")
+        if isinstance(edge, str) and edge in source.definitions:
+            raise ValueError(
+                f"{edge} is defined by ':=', and has only identify().verdict({edge!r}). "
+                f"Ask about the labels in {source.definitions[edge]}."
+            )
         if isinstance(edge, str):
             spelled = {"".join(f"{h}~{t}".split()): (t, h) for t, h in self.verdicts} if source.is_plain else {}
             if group == 0 and (own := spelled.get("".join(edge.split()))):
