@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Reason', 'latex_name', 'Notation', 'stacked', 'is_relevant', 'Writer', 'alternative_steps']
 
-# %% ../../nbs/12_identification/05_formulas.ipynb #03ee699c
+# %% ../../nbs/12_identification/05_formulas.ipynb #6498618b
 import random
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..graph import MixedGraph, NodeSet, members, node_set, union
-from .algebra.derivation import Derivation, Step
+from .algebra.derivation import Derivation, DerivationStep
 from .algebra.equations import Equation, LinearStep, Residual
 from .algebra.point import PRIME, combine, dense, integers, row_space
 from .diagram.diagram import NamedEdge, Node
@@ -283,8 +283,10 @@ def _rivals(derivation: Derivation, step: LinearStep, head: int, unusable: set[i
                 yield LinearStep("ghtc", target, instruments, step.unknowns)
                 break
 
-# %% ../../nbs/12_identification/05_formulas.ipynb #ace924fa
-def alternative_steps(derivation: Derivation, steps: Sequence[Step], limit: int = 8) -> dict[int, list[LinearStep]]:
+# %% ../../nbs/12_identification/05_formulas.ipynb #a3d820cf
+def alternative_steps(
+    derivation: Derivation, steps: Sequence[DerivationStep], limit: int = 8
+) -> dict[int, list[LinearStep]]:
     """For each overidentified symbol that `steps` of `derivation` solve for, up to `limit` distinct formulas."""
     rng, size = random.Random(derivation.seed + 2), derivation.graph.size
     lower = [[rng.randrange(PRIME) for _ in range(row + 1)] for row in range(size)]

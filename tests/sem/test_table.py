@@ -74,8 +74,7 @@ def test_linear_constraints_hold_at_any_free_values():
 
 def test_what_was_stated_and_what_was_added():
     table = lavaan("f =~ a + start(0.5)*b; y ~ f + x + w; a ~~ a").table
-    added = {name for name, row in zip(table.names, table.rows, strict=True) if not row.is_stated}
-    assert added == {"x ~~ w", "f ~~ f", "b ~~ b", "y ~~ y", "x ~~ x", "w ~~ w"}
+    assert table.diagram.added == (("x", "w"),)
     assert table.diagram.covariates == ("x", "w") and table.rows[table.find("f =~ b")].start == 0.5
     assert lavaan("y ~ x + w; x ~~ w").source.covariates == ()
 

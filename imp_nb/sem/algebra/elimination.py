@@ -76,7 +76,7 @@ def _loop_determinant(loop: _Loop, expressions: dict[int, Polynomial], arithmeti
         minors = {used: arithmetic.prune(sum_of_products(pairs)) for used, pairs in products.items()}
     return next(iter(minors.values()), {})
 
-# %% ../../../nbs/11_algebra/07_elimination.ipynb #6ba45550
+# %% ../../../nbs/11_algebra/07_elimination.ipynb #426480fa
 class _Branching(NamedTuple):
     """Several solutions: for each variable, its products with the `monomials`, in terms of those monomials."""
 
@@ -95,6 +95,7 @@ class _Branching(NamedTuple):
             variable: np.array([[row.get(monomial, 0) for monomial in self.monomials] for row in rows], dtype=float)
             for variable, rows in self.products.items()
         }
+        # The matrices share their eigenvectors; in a sum with unrelated weights, no two have the same eigenvalue.
         mixture = np.tensordot(np.cos(1.0 + np.arange(len(matrices))), np.array(list(matrices.values())), 1)
         vectors = np.linalg.eig(mixture)[1].T
         return [{variable: v.conj() @ matrix @ v for variable, matrix in matrices.items()} for v in vectors]

@@ -263,7 +263,7 @@ class EquationSet:
             if np.abs(move).max() < 1e-11:
                 return
 
-# %% ../../../nbs/11_algebra/02_equations.ipynb #5c7df2c6
+# %% ../../../nbs/11_algebra/02_equations.ipynb #c4b7a0a7
 def positions_of(labels: Iterable, names: Sequence, axis: str, owner: str = "The covariance") -> list[int]:
     """Where each of `names` is among `labels`; errors call a label an `axis` ("row", "column") of `owner`."""
     spelled, wanted = ([normalize("NFC", str(name)) for name in group] for group in (labels, names))
@@ -298,7 +298,8 @@ def align_covariance(covariance: Any, names: Sequence) -> np.ndarray:
     variances = np.diag(matrix)
     for row in np.flatnonzero(variances <= 0)[:1]:
         raise ValueError(f"The variance of {names[row]!r} is {variances[row]}. Every variable must vary.")
-    for row, column in np.argwhere(np.abs(matrix - matrix.T) > 2e-3 * np.sqrt(np.outer(variances, variances)))[:1]:
+    rounding = 2e-3 * np.sqrt(np.outer(variances, variances))  # of correlations that were printed with three decimals
+    for row, column in np.argwhere(np.abs(matrix - matrix.T) > rounding)[:1]:
         raise ValueError(
             f"The covariance is not symmetric: for {names[row]!r} and {names[column]!r} it has both "
             f"{matrix[row, column]:g} and {matrix[column, row]:g}. Give both triangles."

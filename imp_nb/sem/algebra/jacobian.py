@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Fibre']
 
-# %% ../../../nbs/11_algebra/05_jacobian.ipynb #14930961
+# %% ../../../nbs/11_algebra/05_jacobian.ipynb #d1eb6d84
 from itertools import zip_longest
 
 from ...graph import Edge, members, node_set, union
 from .derivation import Derivation
-from .point import PRIME, Row, combine, row_space
+from .point import Row, combine, row_space
 from ..halftrek import correlated_with
 
 # %% ../../../nbs/11_algebra/05_jacobian.ipynb #494cce6c
@@ -53,7 +53,7 @@ def _rows(derivation: Derivation) -> dict[Edge, Row]:
     mixed = [pair for pairs in zip_longest(*coupled) for pair in pairs if pair]
     return dict(linear) | {pair: _jacobian_row(derivation, pair) for pair in [*structure.error_symbol, *mixed]}
 
-# %% ../../../nbs/11_algebra/05_jacobian.ipynb #ab730b2a
+# %% ../../../nbs/11_algebra/05_jacobian.ipynb #74adb5c6
 class Fibre:
     """The solutions near the random point, for the symbols that `derivation` has not identified.
 
@@ -98,8 +98,3 @@ class Fibre:
             lost = self.degrees_of_freedom - len(self.directions) - structure.equation_count + len(structure.free)
             self.is_lossless = lost == 0
         self.moving = {symbol for direction in self.directions for symbol in direction}
-
-    def is_constant(self, gradient: Row) -> bool:
-        """Whether a function with this `gradient`, by symbol at the random point, has finitely many solutions."""
-        slopes = (sum(entry * move.get(symbol, 0) for symbol, entry in gradient.items()) for move in self.directions)
-        return not any(slope % PRIME for slope in slopes)

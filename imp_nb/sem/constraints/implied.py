@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Linearisation', 'Constraint', 'Constraints']
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #8eb54143
+# %% ../../../nbs/13_constraints/03_implied.ipynb #132d4456
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import islice
@@ -15,7 +15,7 @@ import numpy as np
 
 from ...display import Displayed, Section, Summary
 from ...graph import Edge, members, node_set
-from ..algebra.derivation import Step, linear_step
+from ..algebra.derivation import DerivationStep, linear_step
 from ..algebra.equations import Equation, EquationSet, LinearStep, Residual, align_covariance
 from .delta import covariance_of_sums
 from .span import Span
@@ -274,7 +274,7 @@ class Constraint:
     def _repr_latex_(self) -> str:
         return f"$${self.latex}$$"
 
-# %% ../../../nbs/13_constraints/03_implied.ipynb #de1a539f
+# %% ../../../nbs/13_constraints/03_implied.ipynb #90b58bff
 class _ConstraintValues:
     """Finds the constraints of a model whose edges have been `found`, and their values."""
 
@@ -298,7 +298,7 @@ class _ConstraintValues:
         self._on_means = found.degrees_of_freedom - self.degrees_of_freedom
 
     @cached_property
-    def _plan(self) -> tuple[list[Step], EquationSet]:
+    def _plan(self) -> tuple[list[DerivationStep], EquationSet]:
         equations = [constraint.equation for constraint in self._items]
         residuals = {side for equation in equations for side in equation[:2]}
         symbols = {symbol for residual in residuals for _, symbol in residual.terms}

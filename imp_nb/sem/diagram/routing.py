@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Router', 'place_labels']
 
-# %% ../../../nbs/10_diagram/10_routing.ipynb #e0a41efd
+# %% ../../../nbs/10_diagram/10_routing.ipynb #205a87c9
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from .layout import Layout
+from .layout import Placement
 
-# %% ../../../nbs/10_diagram/10_routing.ipynb #2dbfc06f
+# %% ../../../nbs/10_diagram/10_routing.ipynb #4a7359f0
 _STEPS = np.linspace(0, 1, 61)[:, None]
 _BEZIER = np.hstack([(1 - _STEPS) ** 2, 2 * _STEPS * (1 - _STEPS), _STEPS**2])
 _BENDS = (0, 0.2, 0.3, 0.45, 0.6, 0.9)  # the control point's distance from the straight line, over the line's length
@@ -28,7 +28,7 @@ def _inside(points: np.ndarray, centres: np.ndarray, boxes: np.ndarray) -> np.nd
 class Router:
     """Finds curves between the nodes of `layout`, around their `boxes`."""
 
-    def __init__(self, layout: Layout, boxes: np.ndarray) -> None:
+    def __init__(self, layout: Placement, boxes: np.ndarray) -> None:
         self.points, self.outward, self.boxes = layout.points, layout.outward, boxes
         self._middles: dict[frozenset[int], list[np.ndarray]] = defaultdict(list)
 

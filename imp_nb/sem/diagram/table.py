@@ -18,7 +18,7 @@ import numpy as np
 from ...graph import NodeSet, members
 from .diagram import Diagram, Parameter
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #eb995740
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #636a7ff8
 class TableRow(NamedTuple):
     """One parameter in one group.
 
@@ -33,8 +33,6 @@ class TableRow(NamedTuple):
         Empty if it has none.
     start : float
         NaN if the model gives none.
-    is_stated : bool
-        False if a default added it.
     """
 
     kind: str
@@ -44,7 +42,6 @@ class TableRow(NamedTuple):
     parameter: Parameter
     label: str
     start: float
-    is_stated: bool
 
 
 # lavaan's word for each kind of row: among observed variables, and with a factor at either end.
@@ -75,7 +72,7 @@ def _words(argument: str, given: Iterable[str] | str) -> list[str]:
         raise ValueError(f"`{argument}` must be a list of strings, not {given!r:.60}.")
     return words
 
-# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #c1a541e2
+# %% ../../../nbs/10_diagram/08_parameter_table.ipynb #31d612af
 class _TableRows:
     """The rows of `diagram` in each of `groups`, and the values that the model or its defaults fix."""
 
@@ -86,16 +83,13 @@ class _TableRows:
         self.rows: list[TableRow] = []
         self._fixed: dict[int, float] = {}
         self._covariates = {diagram.index[node] for node in diagram.covariates}
-        places, added, hidden = _places(diagram, means), set(diagram.added), diagram.hidden
+        places, hidden = _places(diagram, means), diagram.hidden
         frees_means = "intercepts" in equal and "means" not in equal and bool(diagram.factors)
         carried = diagram.default_scales if "loadings" in equal else ()
         for group in range(groups):
             for kind, first, second, parameter in places:
                 value, label, start = diagram.modifier(parameter, group)
-                if kind in ("variance", "intercept"):
-                    is_stated = parameter in (diagram.stated or ()) or (not diagram.stated and value is not None)
-                else:
-                    is_stated = kind != "covariance" or (parameter.left, parameter.right) not in added
+                is_stated = parameter in diagram.stated if diagram.stated else value is not None
                 if kind == "intercept" and not is_stated and first not in self._covariates:
                     is_zero = not (growth or (frees_means and group)) if hidden >> first & 1 else growth
                     value = 0.0 if is_zero else None
@@ -106,7 +100,7 @@ class _TableRows:
                 if value is not None:
                     self._fixed[len(self.rows)] = value
                 start = math.nan if start is None else start
-                self.rows.append(TableRow(kind, group, first, second, parameter, label or "", start, is_stated))
+                self.rows.append(TableRow(kind, group, first, second, parameter, label or "", start))
         self.rows_per_group = len(places)
 
     @cached_property

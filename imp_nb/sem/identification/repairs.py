@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['repairs', 'assumptions']
 
-# %% ../../../nbs/12_identification/07_repairs.ipynb #cf0b5258
+# %% ../../../nbs/12_identification/07_repairs.ipynb #596d7d37
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -21,7 +21,7 @@ from ..algebra.equations import Residual
 from ..diagram.diagram import Diagram, NamedEdge, Node, Parameter
 from ..diagram.expressions import Expression
 from ..diagram.table import ParameterTable
-from .parameters import MAX_STEPS, ParameterVerdicts
+from .parameters import MAX_STEPS, ParameterVerdicts, worst
 from .verdicts import Identification
 
 # %% ../../../nbs/12_identification/07_repairs.ipynb #79037fd5
@@ -86,7 +86,7 @@ class _Change(NamedTuple):
             return replace(diagram, directed=(*diagram.directed, (self.first, self.second)))
         return replace(diagram, bidirected=(*diagram.bidirected, (self.first, self.second)))
 
-# %% ../../../nbs/12_identification/07_repairs.ipynb #22c18eed
+# %% ../../../nbs/12_identification/07_repairs.ipynb #3e21f682
 def _restricted(diagram: Diagram, nodes: tuple, directed: tuple, bidirected: tuple, own: set | None = None) -> Diagram:
     """`diagram` with only these nodes and edges, and the restrictions on them and on the errors of `own`."""
     kept = {Parameter(head, "~", tail) for tail, head in directed} | {Parameter(a, "~~", b) for a, b in bidirected}
@@ -124,7 +124,7 @@ def _verdict_in(diagram: Diagram, edge: Any) -> str | None:
         )
         rows = [number for number, row in enumerate(table.rows) if (row.parameter, row.group) in wanted]
         verdicts = ParameterVerdicts(table, max_steps=MAX_STEPS / 20).verdicts_of(rows)  # many changes share the budget
-        return max(verdicts, key=lambda verdict: verdict != "identified", default=None)
+        return worst(verdicts) if verdicts else None
     if not diagram.latent:
         own = {diagram.nodes[node] for node in members(_block(diagram, edge[1]))}
         directed = tuple(pair for pair in diagram.directed if pair[1] in own)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['METHODS', 'check_options', 'Identification']
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #278d7945
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #89f03f84
 from collections.abc import Iterable
 from functools import cached_property
 from itertools import islice
@@ -26,8 +26,8 @@ from ..diagram.diagram import Diagram, NamedEdge, Node
 from ..diagram.table import ParameterTable
 from ..formulas import Reason, Writer, alternative_steps
 from .definitions import defined_verdict
-from .parameters import MAX_STEPS, ParameterVerdicts
-from .reasons import explain, row_title
+from .parameters import MAX_STEPS, ParameterVerdicts, worst
+from .reasons import WITHOUT_FORMULA, explain, row_title
 from .total_effect import TotalEffect, marked_effects
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ class _Projection:
         """The random parameters, modulo a prime, at which the algebra was done."""
         return self.derivation.point
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #b1230f05
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #3e11272c
 class _Verdicts(_Projection):
     """The verdict on each edge, from the projection or from the parameter table."""
 
@@ -167,8 +167,7 @@ class _Verdicts(_Projection):
         listed = [row for own in rows.values() for row in own]
         verdicts = dict(zip(listed, self._of_rows(listed), strict=True))
         self.from_table.update(rows)
-        worst_first = ("unidentified", "undecided", "ambiguous", "identified")
-        return {edge: min(map(verdicts.__getitem__, own), key=worst_first.index) for edge, own in rows.items()}
+        return {edge: worst(map(verdicts.__getitem__, own)) for edge, own in rows.items()}
 
     def _of_projection(self) -> dict[NamedEdge, str]:
         source, is_auto = self.source, self.method == "auto"
@@ -254,7 +253,7 @@ class _Solving(_Verdicts):
             solutions.append(dict(zip(self.verdicts, map(complex, values), strict=False)))
         return sorted(solutions, key=lambda own: sum(abs(own[edge]) ** 2 for edge in self.ambiguous))
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #4635ae3e
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #f9a547b0
 class _Reasons(_Solving):
     """Says why."""
 
@@ -330,15 +329,14 @@ class _Reasons(_Solving):
             return self.writer.verdict(edge, verdict, self.method, self._why_undecided())
         assert self._algebra is not None
         count = self._algebra.counts[symbol]
-        text = f"The model's equations have {count} solutions for it, counting complex ones."
-        if count == 1:
-            text = "No instrument was found, but the model's equations have only one solution for it."
+        several = f"The model's equations have {count} solutions for it, counting complex ones."
+        text = WITHOUT_FORMULA["identified"] if count == 1 else several
         return self.writer.verdict(edge, verdict, "algebra", text, self._algebra.equations_of[symbol])
 
     def _why_undecided(self) -> str:
         if self.method != "auto":
             return f'method="{self.method}" does not identify it, which proves nothing. method="auto" decides.'
-        return "It has finitely many solutions, but counting them ran out of budget. Raise max_steps."
+        return WITHOUT_FORMULA["undecided"]
 
 
 _SOLUTIONS = {
