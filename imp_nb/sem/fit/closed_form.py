@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['edge_symbols', 'linear_steps', 'complete_with_errors', 'closed_form']
 
-# %% ../../../nbs/14_fit/07_closed_form.ipynb #66197981
+# %% ../../../nbs/14_fit/07_closed_form.ipynb #213e20bf
 import numpy as np
 
-from ..algebra.derivation import Step
+from ..algebra.derivation import DerivationStep
 from ..algebra.equations import EquationSet, LinearStep
 from .parameters import Entries
 from .sample import Sample, require_full_rank
 from .sampling import LOST, Estimate, Influence, check_joint
 from ..identification.verdicts import Identification
 
-# %% ../../../nbs/14_fit/07_closed_form.ipynb #c65825e7
+# %% ../../../nbs/14_fit/07_closed_form.ipynb #0604b26c
 def edge_symbols(found: Identification) -> list[int]:
     """The symbol of each edge of the diagram that was `found`, in the order of its entries."""
     return list(found.structure.edge_symbol.values())
 
 
-def linear_steps(found: Identification) -> list[Step]:
+def linear_steps(found: Identification) -> list[DerivationStep]:
     """The steps that give every coefficient that the graphical criteria `found`."""
     return [step for step in found.derivation.steps_for(found.derivation.known) if isinstance(step, LinearStep)]
 
