@@ -27,6 +27,7 @@ outputs: $(VENV)/.has-dev  ## Run the notebooks NB="nbs/..." (by default all) an
 check: lint  ## Lint; fail if imp_nb/ or README.md is out of step, or a public call does not say what it returns
 	$(BIN)/python -m tools.export --check
 	$(BIN)/python -m tools.figures
+	$(BIN)/python -m tools.reference
 
 lint: $(VENV)/.has-dev  ## ruff on everything; mypy and the import contracts on the source
 	$(BIN)/ruff check .

@@ -46,7 +46,7 @@ def _plot_errors(ax: Any, tried: pd.Series, chosen: float, default: float, poole
     ax.set(xscale="log", xlim=(0.004, 1.25), xlabel="bandwidth ÷ training range", ylabel="root mean squared error")
     ax.legend(frameon=False, fontsize=8)
 
-# %% ../../nbs/19_widgets/04_bandwidth.ipynb #24f8f646
+# %% ../../nbs/19_widgets/04_bandwidth.ipynb #36306831
 def explore_bandwidth(train: Sequence[Any], new: Sequence[Any]) -> Panel:
     """Refit `ContinuousIMPRegressor` at each bandwidth, and see how it does on new rows.
 
@@ -81,9 +81,11 @@ def explore_bandwidth(train: Sequence[Any], new: Sequence[Any]) -> Panel:
         "bandwidth": ipywidgets.SelectionSlider(
             options=steps, value=0.1, description="Bandwidth", continuous_update=False, layout={"width": "28em"}
         ),
-        "method": ipywidgets.Dropdown(options=["auto", "imp"], description="Method", layout={"width": "11em"}),
+        "method": ipywidgets.Dropdown(
+            options=["linear", "auto", "imp"], description="Method", layout={"width": "11em"}
+        ),
     }
-    tried: dict[str, dict[float, float]] = {"auto": {}, "imp": {}}
+    tried: dict[str, dict[float, float]] = {method: {} for method in controls["method"].options}
 
     def draw() -> tuple[ContinuousIMPRegressor, Figure, str]:
         bandwidth, method = (control.value for control in controls.values())

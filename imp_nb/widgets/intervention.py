@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['explore_intervention']
 
-# %% ../../nbs/19_widgets/03_intervention.ipynb #6d6abcbf
+# %% ../../nbs/19_widgets/03_intervention.ipynb #834ba533
+from functools import cache
 from typing import Any
 
 import ipywidgets
@@ -46,7 +47,7 @@ def _plot(y: np.ndarray, predictions: list[np.ndarray], errors: list[np.ndarray]
     figure.legend(loc="outside upper center", ncols=3, frameon=False, markerscale=2)
     return figure
 
-# %% ../../nbs/19_widgets/03_intervention.ipynb #edda4dbb
+# %% ../../nbs/19_widgets/03_intervention.ipynb #3e6bb6b5
 def explore_intervention(random_state: int = 0) -> Panel:
     """Change the response's equation in a new environment of the toy model, and compare with least squares.
 
@@ -67,12 +68,16 @@ def explore_intervention(random_state: int = 0) -> Panel:
         "effect": slider("Effect of X₁ on Y", -2, _EFFECTS[0], _EFFECTS[-1]),
         "shift": slider("Shift of Y", 0, -6, 6),
         "child": slider("Effect of Y on X₃", 1, -1, 3),
-        "method": ipywidgets.Dropdown(options=["auto", "imp"], description="Method", layout={"width": "11em"}),
+        "method": ipywidgets.Dropdown(
+            options=["linear", "auto", "imp"], description="Method", layout={"width": "11em"}
+        ),
     }
+
+    fitted = cache(lambda method: IMPRegressor(method).fit(*training))
 
     def draw() -> tuple[IMPRegressor, Figure, str]:
         effect, shift, child, method = (control.value for control in controls.values())
-        model = IMPRegressor(method).fit(*training)
+        model = fitted(method)
         X, y, labels = _toy_rows(noise, [*_EFFECTS, effect], shift, child)
         predictions = [each.predict(X, environment=labels) for each in (pooled, model)]
         errors = [np.mean((predicted - y).reshape(-1, _ROWS) ** 2, axis=1) for predicted in predictions]
