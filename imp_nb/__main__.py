@@ -5,34 +5,34 @@
 # %% auto #0
 __all__ = ['winter_errors']
 
-# %% ../nbs/20_package/03_first_run.ipynb #8baf97a2
+# %% ../nbs/20_package/03_first_run.ipynb #13946a06
 import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import RidgeCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from .datasets import load_flights
-from .matching.baselines import PooledRegressor
 from .matching.estimators.discrete import IMPRegressor
 
-# %% ../nbs/20_package/03_first_run.ipynb #0096414c
+# %% ../nbs/20_package/03_first_run.ipynb #56ed7b65
 def winter_errors() -> dict[str, float]:
     "Each method's root mean squared error on winter flights, in minutes."
     flights = load_flights()
     summer, winter = flights[flights["month"].between(4, 9)], flights[flights["month"].isin([11, 12, 1, 2])]
     predictors = ["distance", "gate_to_gate", "hour"]
-    models: dict[str, PooledRegressor | IMPRegressor] = {
-        "pooled least squares": PooledRegressor(),
-        'the paper\'s rule, method="imp"': IMPRegressor(method="imp"),
-        'the default, method="auto"': IMPRegressor(),
-    }
-    errors = {}
-    for name, model in models.items():
-        model.fit(summer[predictors], summer["air_time"], environment=summer["month"])
-        predicted = model.predict(winter[predictors], environment=winter["month"])
-        errors[name] = float(np.sqrt(np.mean((predicted - winter["air_time"]) ** 2)))
-    return errors
+    X, y, X_new = summer[predictors], summer["air_time"], winter[predictors]
+    ridge = make_pipeline(StandardScaler(), RidgeCV()).fit(X, y)
+    trees = HistGradientBoostingRegressor(random_state=0).fit(X, y - ridge.predict(X))
+    found = {"ridge": ridge.predict(X_new), "ridge with boosted trees": ridge.predict(X_new) + trees.predict(X_new)}
+    for name, method in [("the paper's rule", "imp"), ("the default", "auto")]:
+        model = IMPRegressor(method).fit(X, y, environment=summer["month"])
+        found[f'{name}, method="{method}"'] = model.predict(X_new, environment=winter["month"])
+    return {name: float(np.sqrt(np.mean((each - winter["air_time"]) ** 2))) for name, each in found.items()}
 
-# %% ../nbs/20_package/03_first_run.ipynb #df8d594f
+# %% ../nbs/20_package/03_first_run.ipynb #a7ec19bb
 if __name__ == "__main__":
     print("Air time of New York flights, learnt in April to September and predicted in November to February.")
-    print("The first run compiles the search, which takes some seconds.\n", flush=True)
+    print("The first run compiles its kernels, which takes some seconds.\n", flush=True)
     for method, error in winter_errors().items():
         print(f"  {method:32} RMSE {error:5.1f} minutes")
