@@ -46,7 +46,7 @@ def _training_rows(training: Data) -> Rows:
     repeats = np.diff(np.floor(np.cumsum(rows.weights / rows.weights.mean()) + 0.5), prepend=0).astype(int)
     return rows if (repeats == 1).all() else rows.take(np.repeat(np.arange(len(repeats)), repeats))
 
-# %% ../../../nbs/06_drift/06_method.ipynb #d5f86851
+# %% ../../../nbs/06_drift/06_method.ipynb #a99c2b73
 class DriftPredictor(NamedTuple):
     "The forecast for a stretch of new rows, in the data's own units. Positions must be sorted."
 
@@ -79,7 +79,11 @@ class DriftPredictor(NamedTuple):
 
     def with_labels(self, labelled: Rows) -> NoReturn:
         "Always an error."
-        raise ValueError('Along a continuous environment only method="auto" learns from labels in adapt. Leave y out.')
+        raise ValueError(
+            'Along a continuous environment only method="auto" learns from labels in adapt, and only if it could '
+            "check itself on its later training rows, which takes three or more positions and about 20 rows. "
+            "Leave y out, or add the labelled rows to those of fit."
+        )
 
 # %% ../../../nbs/06_drift/06_method.ipynb #9d0bcbcf
 class DriftMethod(NamedTuple):
