@@ -71,6 +71,20 @@ def test_threads_adapt_under_many_labels_and_accumulate_under_one(threads, metho
     assert_allclose(model.predict(NORTH[:1], "north"), expected[0])
 
 
+def test_a_chunk_that_arrives_while_adapt_reads_its_rows_loses_no_site(model):
+    class SlowLabels:
+        def __iter__(self):
+            return iter(np.asarray(self))
+
+        def __array__(self, dtype=None, copy=None):
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(lambda: model.partial_fit(OLD[COLUMNS], OLD["y"], OLD["site"]).environments_).result()
+            return np.full(len(NORTH), "north")
+
+    model.adapt(NORTH, environment=SlowLabels())
+    assert_allclose(model.predict(NORTH[:1], "north"), model.predict(NORTH, "elsewhere")[:1])
+
+
 def test_threads_add_chunks_and_stretches(model, threads):
     chunked = IMPRegressor("linear")
     threads(lambda t: chunked.partial_fit(t[COLUMNS], t["y"], t["site"]), [OLD[i::30] for i in range(30)])

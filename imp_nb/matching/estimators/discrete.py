@@ -182,7 +182,7 @@ class _Learning(_Stateful):
         budget = Budget() if needs_all_rows else TRAINING_ROWS
         return TrainingReader(layout, strict, self.allow_missing_y, budget, self.n_jobs)
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #03e84e99
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #654b4d61
 class _Predicting(_Stateful):
     @checks_labels(1, "y")
     def adapt(self, X: Any, environment: Any = None, y: Any = None, *, accumulate: bool = False) -> Self:
@@ -205,8 +205,9 @@ class _Predicting(_Stateful):
         IMPRegressor
             This estimator.
         """
-        predictor = self.predictor_
-        predictor.adapt(predictor.reader.sketches(X, environment, y), accumulate)
+        sketches = self.predictor_.reader.sketches(X, environment, y)
+        with self._lock:  # more chunks may have replaced the predictor while these rows were read
+            self.predictor_.adapt(sketches, accumulate)
         return self
 
     def predict(self, X: Any, environment: Any = None) -> Any:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Sites', 'Sketches', 'sketch_rows', 'Reader', 'Batch', 'by_batch', 'joined', 'Fitted', 'Predictor']
 
-# %% ../../../nbs/08_estimators/05_predictor.ipynb #dec56c05
+# %% ../../../nbs/08_estimators/05_predictor.ipynb #6b550d06
 from collections.abc import Hashable, Iterable, Iterator
 from functools import reduce
 from typing import Any, NamedTuple
@@ -20,7 +20,6 @@ from ..common.method import Adapted, Data, Method, Rows
 from ..common.sketch import Budget, Sketch
 from ..common.training import require_discrete, some
 from ...moments import moments_of, stack
-from ...parallel import Lock
 from ...partitions import Grouped, is_dask, reduce_partitions, rows_by_environment, with_columns
 
 # %% ../../../nbs/08_estimators/05_predictor.ipynb #92c306ab
@@ -175,24 +174,23 @@ class Fitted(NamedTuple):
         data, wild = Data.of_moments(columns.names, Grouped(labels.names, moments), self.training), np.zeros((count, 1))
         return Batch(self.method.adapt(data), fences, data, wild, np.zeros(count, int))
 
-# %% ../../../nbs/08_estimators/05_predictor.ipynb #2d880ce6
+# %% ../../../nbs/08_estimators/05_predictor.ipynb #3087667d
 class _Adaptations:
     "A `fitted` model and the environments that it has adapted to. The `stored` ones came from a file, without rows."
 
     def __init__(self, fitted: Fitted, stored: Sites) -> None:
-        self.fitted, self.stored, self.sites, self._lock = fitted, stored, dict(stored), Lock()
+        self.fitted, self.stored, self.sites = fitted, stored, dict(stored)
         self.sketches: dict[Hashable, Sketches] = {}  # by label, those of its batch: all its rows that were not stored
 
     def adapt(self, new: Sketches, accumulate: bool = False) -> None:
         "Keep the `new` environments, added to or in place of those under the same labels."
         if not accumulate:
             return self._keep(new, {})
-        with self._lock:
-            names = new.predictors.names
-            self.require_adaptable(names)
-            self._keep(
-                reduce(Sketches.plus, [*self._kept(names), new]), {n: self.stored[n] for n in names if n in self.stored}
-            )
+        names = new.predictors.names
+        self.require_adaptable(names)
+        self._keep(
+            reduce(Sketches.plus, [*self._kept(names), new]), {n: self.stored[n] for n in names if n in self.stored}
+        )
 
     def require_adaptable(self, names: Iterable[Hashable] | None = None) -> None:
         "Refuse to adapt again to those of the `names`, or of all labels, for which too little was stored."
@@ -224,11 +222,10 @@ class _Adaptations:
     def _keep(self, sketches: Sketches, stored: Sites) -> None:
         batch = self.fitted.batch(sketches, joined(stored)[0] if stored else None)
         warn_of_wild(batch.wild.sum(axis=0), self.fitted.encoding.columns.names, "in the rows to adapt to")
-        with self._lock:
-            replaced = set(batch.data.names) - set(stored)
-            self.stored = {name: site for name, site in self.stored.items() if name not in replaced}
-            self.sketches = self.sketches | dict.fromkeys(batch.data.names, sketches)
-            self.sites = self.sites | _sites_of(batch)
+        replaced = set(batch.data.names) - set(stored)
+        self.stored = {name: site for name, site in self.stored.items() if name not in replaced}
+        self.sketches = self.sketches | dict.fromkeys(batch.data.names, sketches)
+        self.sites = self.sites | _sites_of(batch)
 
 # %% ../../../nbs/08_estimators/05_predictor.ipynb #0f2dfb5c
 class Predictor(_Adaptations):
