@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['as_frame', 'as_column', 'as_numbers', 'frame_values', 'require_finite', 'Labels', 'as_label', 'read_labels',
-           'refuse_column_name', 'sort_of_numbers', 'checks_labels', 'Layout', 'read_response', 'Table', 'read_table']
+           'refuse_column_name', 'resemble_labels', 'checks_labels', 'Layout', 'read_response', 'Table', 'read_table']
 
 # %% ../nbs/01_foundations/02_inputs.ipynb #4ae512f7
 import datetime
@@ -226,28 +226,39 @@ def refuse_column_name(environment: Any, columns: Sequence[Hashable]) -> None:
             f"Pass the column's values, or set environment_column={environment!r}."
         )
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #c0937d3a
+# %% ../nbs/01_foundations/02_inputs.ipynb #911fd57b
+_ROWS_FOR_A_LABEL, _FEW_LABELS = 3, 5  # a response has a value for most rows; a handful of rows tell nothing
 _Call = TypeVar("_Call", bound=Callable[..., Any])
 
 
-def sort_of_numbers(values: Any) -> str | None:
+def _sort_of_numbers(values: Any) -> str | None:
     "What sort of numbers the `values` are, if they are several numbers."
+    values = pd.Series(values) if isinstance(values, list) else values  # so that a tuple stays one label
     kind = getattr(getattr(values, "dtype", None), "kind", None) or np.asarray(values).dtype.kind
     sorts = {"b": "booleans", "f": "floats", "i": "whole numbers", "u": "whole numbers"}
     return sorts.get(kind) if pd.api.types.is_list_like(values) else None
 
 
-def checks_labels(position: int, keyword: str) -> Callable[[_Call], _Call]:
-    "Make an estimator's method refuse an argument at that `position` which was probably meant for the `keyword`."
+def resemble_labels(numbers: Any, names: list[Hashable]) -> bool:
+    "Whether `numbers` are of the same sort as the labels `names`, and rows share them as they would share labels."
+    if _sort_of_numbers(names) != _sort_of_numbers(numbers):
+        return False
+    is_lazy = hasattr(numbers, "compute")  # counting its values would cost a pass over the data
+    return is_lazy or len(np.unique(numbers)) <= max(len(numbers) / _ROWS_FOR_A_LABEL, _FEW_LABELS)
+
+
+def checks_labels(position: int, keyword: str | None) -> Callable[[_Call], _Call]:
+    "Make an estimator's method refuse an argument at that `position` which was probably meant for the `keyword`, if any."
 
     def decorate(method: _Call) -> _Call:
         @wraps(method)
         def checked(self: Any, *arguments: Any, **keywords: Any) -> Any:
-            sort = sort_of_numbers(arguments[position]) if len(arguments) > position else None
+            sort = _sort_of_numbers(arguments[position]) if len(arguments) > position else None
             if sort and (self.environment_column is not None or not self._could_be_labels(arguments[position])):
+                otherwise = f"pass them as {keyword}=" if keyword else "leave them out"
                 raise ValueError(
                     f"These {sort} are in the place of the environment. If that is what they are, pass them as "
-                    f"environment=. Otherwise pass them as {keyword}=."
+                    f"environment=. Otherwise {otherwise}."
                 )
             return method(self, *arguments, **keywords)
 

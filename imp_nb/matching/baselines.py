@@ -6,7 +6,7 @@
 __all__ = ['PAPER_GAMMAS', 'WIDE_GAMMAS', 'StandardTable', 'standardise', 'require_non_negative', 'slopes_of', 'PooledRegressor',
            'anchor_slopes', 'AnchorRegressor']
 
-# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #e286eea2
+# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #e76f98e9
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +15,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils.validation import check_is_fitted
 
-from ..inputs import Labels, Layout, Table, read_table
+from ..inputs import Labels, Layout, Table, checks_labels, read_table, resemble_labels
 from .common.training import Scaling, require_discrete
 from ..moments import Moments, moments_of
 
@@ -54,7 +54,7 @@ def require_non_negative(name: str, value: Any) -> None:
     if values.dtype.kind not in "fiu" or not values.size or not np.all(np.isfinite(values) & (values >= 0)):
         raise ValueError(f"{name} must be finite and at least 0, not {value!r}.")
 
-# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #43f2ea01
+# %% ../../nbs/09_baselines/02_pooled_and_anchor.ipynb #21e713f8
 def slopes_of(quadratic: np.ndarray) -> np.ndarray:
     "The slopes b that minimise the `quadratic` form in (-b, 1); the shortest, if several do."
     return np.linalg.lstsq(quadratic[:-1, :-1], quadratic[:-1, -1], rcond=1e-12)[0]
@@ -88,7 +88,7 @@ class PooledRegressor(RegressorMixin, BaseEstimator):
         data = standardise(read_table(X, y, environment, self.environment_column).complete())
         intercept, slopes = self._solve(data)
         self._layout, self._kept, self._centre, self._scale = data.layout, data.kept, data.centre, data.scale
-        self.n_features_in_ = len(data.layout.columns)
+        self._names, self.n_features_in_ = data.labels.names, len(data.layout.columns)
         self.coef_ = np.zeros(data.X.shape[1])
         self.coef_[data.kept] = slopes * data.scale[-1] / data.scale[:-1]
         self.intercept_ = data.centre[-1] + intercept * data.scale[-1] - self.coef_[data.kept] @ data.centre[:-1]
@@ -106,6 +106,7 @@ class PooledRegressor(RegressorMixin, BaseEstimator):
         table = self._layout.read(X, environment).complete()
         return self._predict(table.X, table.labels())
 
+    @checks_labels(2, "sample_weight")
     def score(self, X: Any, y: Any, environment: Any = None, sample_weight: Any = None) -> float:
         """The R² of the predictions for `X` in their `environment` against `y`, weighted by `sample_weight`.
 
@@ -115,6 +116,10 @@ class PooledRegressor(RegressorMixin, BaseEstimator):
             R².
         """
         return float(r2_score(y, self.predict(X, environment), sample_weight=sample_weight))
+
+    def _could_be_labels(self, numbers: Any) -> bool:
+        check_is_fitted(self, "coef_")
+        return resemble_labels(numbers, self._names)
 
     def _solve(self, data: StandardTable) -> tuple[float, np.ndarray]:
         return 0.0, slopes_of(data.moments.pooled().scatter[0])

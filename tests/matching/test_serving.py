@@ -17,6 +17,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from imp_nb import ContinuousIMPRegressor, IMPRegressor, MatchedModules, parallel
+from imp_nb.matching.baselines import PooledRegressor
 from tests.matching.support import COLUMNS, fit, new_sites, predict, sites
 
 OLD, NEW = sites(), new_sites()
@@ -110,6 +111,18 @@ def test_a_response_or_weights_in_the_place_of_the_labels(labels):
     model = IMPRegressor("linear", "site").fit(OLD[COLUMNS].assign(site=labels), OLD["y"])
     with pytest.raises(ValueError, match="sample_weight="):
         model.score(NEW, NEW["y"], np.arange(600) % 2 + 1)
+
+
+def test_the_modules_and_the_baselines_refuse_misplaced_numbers_too():
+    with pytest.raises(ValueError, match="environment=.*leave them out"):
+        fit(MatchedModules(), OLD).adapt(NEW[COLUMNS], NEW["y"])
+    with pytest.raises(ValueError, match="environment=.*sample_weight="):
+        fit(PooledRegressor(), OLD).score(NEW[COLUMNS], NEW["y"], np.ones(600))
+
+
+def test_tuples_of_numbers_are_labels(model):
+    model.adapt(NORTH, [(2024, 3)] * len(NORTH))
+    assert_allclose(model.predict(NORTH[:1], [(2024, 3)]), model.predict(NORTH, "north")[:1])
 
 
 def test_along_time_a_response_in_the_place_of_the_positions():

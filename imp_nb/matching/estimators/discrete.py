@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['as_seed', 'IMPRegressor']
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #03f64fb1
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #39114823
 from collections import Counter
 from collections.abc import Hashable
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -17,7 +17,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 
-from ...inputs import Layout, as_frame, checks_labels, sort_of_numbers
+from ...inputs import Layout, as_frame, checks_labels, resemble_labels
 from ..common.encoding import wild_in_words
 from ..common.method import Options
 from ..common.sketch import Budget
@@ -29,7 +29,7 @@ from ..stack.predictor import Stacked
 from ...parallel import Lock
 from ...partitions import first_rows, is_dask, rows_by_environment
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #664dc9d6
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #a1901423
 class _State(NamedTuple):
     "All that an estimator has seen. It is replaced as a whole, so a failed call changes nothing."
 
@@ -87,10 +87,7 @@ class _Stateful(RegressorMixin, BaseEstimator):
         return Predictor(fitted, Reader(fitted.layout, recipe_for(fitted.name, None).strict, self.n_jobs), sites)
 
     def _could_be_labels(self, numbers: Any) -> bool:
-        names = self.predictor_.fitted.training.names
-        is_varied = not is_dask(numbers) and len(np.unique(numbers)) > max(len(numbers) / 3, 5)
-        is_alike = all(isinstance(name, Real) for name in names) and sort_of_numbers(names) == sort_of_numbers(numbers)
-        return is_alike and not is_varied
+        return resemble_labels(numbers, self.predictor_.fitted.training.names)
 
     def _keep(self, state: _State) -> Self:
         self._state = state

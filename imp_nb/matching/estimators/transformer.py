@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MatchedModules']
 
-# %% ../../../nbs/08_estimators/08_transformer.ipynb #e766fc10
+# %% ../../../nbs/08_estimators/08_transformer.ipynb #d2b2df93
 from collections.abc import Hashable
 from typing import Any, Self, cast
 
@@ -13,12 +13,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from ...inputs import checks_labels
 from .discrete import IMPRegressor
 from .paper import MatchedLines, SearchMethod
 from .predictor import by_batch
 from .regressors import module_values
 
-# %% ../../../nbs/08_estimators/08_transformer.ipynb #34df22f7
+# %% ../../../nbs/08_estimators/08_transformer.ipynb #1c62dd19
 class _Modules(TransformerMixin, BaseEstimator):
     n_candidates: int
     method: str
@@ -45,6 +46,11 @@ class _Modules(TransformerMixin, BaseEstimator):
         model.predictor_.fitted.layout.mark(self)
         return self
 
+    def _could_be_labels(self, numbers: Any) -> bool:
+        check_is_fitted(self)
+        return self.model_._could_be_labels(numbers)
+
+    @checks_labels(1, None)
     def adapt(self, X: Any, environment: Any = None) -> Self:
         """Keep the moments of new environments, as `IMPRegressor.adapt` does.
 
