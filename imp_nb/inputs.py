@@ -6,10 +6,10 @@
 __all__ = ['as_frame', 'as_column', 'as_numbers', 'frame_values', 'require_finite', 'Labels', 'as_label', 'read_labels',
            'refuse_column_name', 'resemble_labels', 'checks_labels', 'Layout', 'read_response', 'Table', 'read_table']
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #4ae512f7
+# %% ../nbs/01_foundations/02_inputs.ipynb #d539f3d7
 import datetime
 import warnings
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import wraps
 from hashlib import blake2b
 from typing import Any, NamedTuple, TypeVar
@@ -321,7 +321,7 @@ class Layout(NamedTuple):
         columns = [_read_column(frame[name], kind, levels) for name, kind in zip(names, self.kinds, strict=True)]
         return Table(self, np.array(columns).T, environment, levels)
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #e080aaf1
+# %% ../nbs/01_foundations/02_inputs.ipynb #1d4a07c1
 def _label_position(columns: tuple[Hashable, ...], environment_column: Hashable | None) -> int | None:
     if environment_column is None:
         return None
@@ -363,6 +363,8 @@ def _by_position(X: Any, columns: tuple[Hashable, ...]) -> np.ndarray:
 def _as_array(X: Any) -> np.ndarray:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X  # the general check costs more than predicting a row
+    if isinstance(X[0] if isinstance(X, list) and X else X, Mapping):
+        raise ValueError("X holds dictionaries. Pass pd.DataFrame(X), or pd.DataFrame([X]) for a single row.")
     from sklearn.utils import check_array
 
     if isinstance(X, np.ma.MaskedArray):

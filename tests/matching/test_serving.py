@@ -196,6 +196,12 @@ def test_an_unused_struct_and_a_multi_index(model):
     assert_allclose(predict(paired, NEW), predict(model, NEW))
 
 
+@pytest.mark.parametrize("orient", ["list", "records"])
+def test_rows_from_json_are_refused_with_the_remedy(model, orient):
+    with pytest.raises(ValueError, match=r"pd.DataFrame\(X\)"):
+        model.predict(NORTH.to_dict(orient), "north")
+
+
 def test_the_modules_take_the_given_feature_names():
     modules = MatchedModules().fit(OLD[COLUMNS].to_numpy(), OLD["y"], OLD["site"])
     expected = [name.replace("x0", "dose").replace("x1", "marker") for name in modules.get_feature_names_out()]
