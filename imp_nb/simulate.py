@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-# %% ../nbs/01_foundations/08_simulate.ipynb #f1182150
+# %% ../nbs/01_foundations/08_simulate.ipynb #952a1c1a
 @dataclass(frozen=True)
-class _Parameters:
+class _ChangingNumbers:
     """The numbers of a `TrueModel`, and which of them change."""
 
     edges: np.ndarray
@@ -66,8 +66,8 @@ class _Parameters:
         """The variables whose mechanism changes in any way."""
         return _indices([*self.shifted, *self.rescaled, *self.varying_edges[:, 1]])
 
-# %% ../nbs/01_foundations/08_simulate.ipynb #1b10272f
-class TrueModel(_Parameters):
+# %% ../nbs/01_foundations/08_simulate.ipynb #8f82446f
+class TrueModel(_ChangingNumbers):
     """An acyclic structural model with one set of parameters per environment. The response is the last variable.
 
     Attributes

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from imp_nb.matching.estimators.changes import _fit_every_set, _Fits, _Sums, what_changed
+from imp_nb.matching.estimators.changes import _fit_every_set, _SetFits, _Sums, what_changed
 from imp_nb.simulate import simulate
 
 
@@ -30,7 +30,7 @@ def test_the_two_tests_are_welchs_and_bartletts():
     mean, variance, size = np.array([[group.mean(), group.var(ddof=1), len(group)] for group in groups]).T[..., None]
     sums = _Sums()
     for m, v, n in zip(mean, variance, size, strict=True):
-        sums.add(_Fits(m[:, None], (v / n)[:, None], v, np.full(1, 3.0), n - 1, concentration=np.zeros(1), noise=v))
+        sums.add(_SetFits(m[:, None], (v / n)[:, None], v, np.full(1, 3.0), n - 1, concentration=np.zeros(1), noise=v))
     assert sums.same_variance().item() == pytest.approx(stats.bartlett(*groups).pvalue)
     oneway = pytest.importorskip("statsmodels.stats.oneway")
     assert sums.same_slope().item() == pytest.approx(oneway.anova_oneway(groups, use_var="unequal").pvalue)

@@ -26,14 +26,14 @@ from ..common.subsets import membership
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #9ffff95c
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #2697dd27
 _MAX_TESTED = 10
 _SPARE_ROWS = 10
 _BLOCK_ROWS = 2048
 _FEW_ROWS = 10  # a slope that rests on no more says little of its own noise
 
 
-class _Fits(NamedTuple):
+class _SetFits(NamedTuple):
     "One environment's regressions, indexed by set and then by predictor."
 
     slopes: np.ndarray
@@ -45,7 +45,7 @@ class _Fits(NamedTuple):
     noise: np.ndarray  # the residual variance that each slope meets
 
 
-def _fit_every_set(rows: np.ndarray, sets: np.ndarray, least_noise: np.ndarray | float = 0.0) -> _Fits:
+def _fit_every_set(rows: np.ndarray, sets: np.ndarray, least_noise: np.ndarray | float = 0.0) -> _SetFits:
     rows = rows - rows.mean(axis=0)
     X, y, width = rows[:, :-1], rows[:, -1], sets.shape[1]
     gram = X.T @ X + 1e-12 * len(X) * np.eye(width)  # a column that is constant here gets a huge variance, so no weight
@@ -65,11 +65,11 @@ def _fit_every_set(rows: np.ndarray, sets: np.ndarray, least_noise: np.ndarray |
     concentration = np.sum(X**4, axis=0) / np.diag(gram) ** 2
     own = np.maximum(squares[:, None], sandwich) / freedom[:, None]
     noise = np.maximum(own, least_noise * np.minimum(_FEW_ROWS * concentration, 1))
-    return _Fits(
+    return _SetFits(
         slopes, noise * per_noise, squares / freedom, len(X) * fourths / squares**2, freedom, concentration, noise
     )
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #37a839bb
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #024e77f0
 class _Sums:
     "What the two tests need of the environments so far."
 
@@ -77,7 +77,7 @@ class _Sums:
         self.count = 0
         self.sums: dict[str, Any] = defaultdict(float)
 
-    def add(self, fits: _Fits) -> "_Sums":
+    def add(self, fits: _SetFits) -> "_Sums":
         sums, weight, freedom = self.sums, 1 / fits.slope_variances, fits.freedom
         gap, share = fits.slopes - sums["slope"], weight / (sums["weight"] + weight)
         terms = {

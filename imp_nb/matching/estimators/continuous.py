@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stretch', 'ContinuousFit', 'ContinuousIMPRegressor']
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #81c646d1
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #8c7ee847
 from collections.abc import Hashable, Iterator
 from typing import Any, NamedTuple, Self
 
@@ -22,13 +22,13 @@ from ..drift.method import DriftMethod
 from .discrete import as_seed
 from .forward import encoded_rows, learn_encoding, new_data, training_data, validate_forwards
 from .paper import ContinuousSearchMethod
-from .predictor import Reader
+from .predictor import TableReader
 from ..report import Report, report
 from ..stack.method import StackMethod
 from ..svc.axis import Axis, OrderedRegressor
 from ...parallel import Lock
 
-# %% ../../../nbs/08_estimators/11_continuous.ipynb #0d05432d
+# %% ../../../nbs/08_estimators/11_continuous.ipynb #2c68d861
 _METHODS: dict[str, Any] = {"auto": StackMethod, "linear": DriftMethod, "imp": ContinuousSearchMethod}
 _STRICT = {"imp"}  # takes only numbers, without gaps or weights
 
@@ -57,7 +57,7 @@ class ContinuousFit(NamedTuple):
 
     def read(self, X: Any, environment: Any) -> tuple[Table, np.ndarray]:
         """A table of new rows, and their positions."""
-        table = Reader(self.layout, self.name in _STRICT, 1).table(X, environment)
+        table = TableReader(self.layout, self.name in _STRICT, 1).table(X, environment)
         return table, self.axis.positions(table.environment, len(table.X), self.layout.columns)
 
     def data(self, table: Table, u: np.ndarray) -> tuple[Data, Fences, np.ndarray]:

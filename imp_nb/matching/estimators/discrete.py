@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['as_seed', 'IMPRegressor']
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #39114823
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #d3def0d0
 from collections import Counter
 from collections.abc import Hashable
 from numbers import Integral
@@ -23,13 +23,13 @@ from ..common.method import Options
 from ..common.sketch import Budget
 from ..common.training import Scaling, require_level, some
 from .learning import TRAINING_ROWS, TrainingReader, learn, recipe_for
-from .predictor import Fitted, Predictor, Reader, Sites, Sketches, joined
+from .predictor import Fitted, Predictor, Sites, Sketches, TableReader, joined
 from ..report import Report, report
 from ..stack.predictor import Stacked
 from ...parallel import Lock
 from ...partitions import first_rows, is_dask, rows_by_environment
 
-# %% ../../../nbs/08_estimators/07_discrete.ipynb #a1901423
+# %% ../../../nbs/08_estimators/07_discrete.ipynb #fb50af08
 class _State(NamedTuple):
     "All that an estimator has seen. It is replaced as a whole, so a failed call changes nothing."
 
@@ -84,7 +84,7 @@ class _Stateful(RegressorMixin, BaseEstimator):
         return state._replace(predictor=predictor, is_current=True)
 
     def _predictor_of(self, fitted: Fitted, sites: Sites | None = None) -> Predictor:
-        return Predictor(fitted, Reader(fitted.layout, recipe_for(fitted.name, None).strict, self.n_jobs), sites)
+        return Predictor(fitted, TableReader(fitted.layout, recipe_for(fitted.name, None).strict, self.n_jobs), sites)
 
     def _could_be_labels(self, numbers: Any) -> bool:
         return resemble_labels(numbers, self.predictor_.fitted.training.names)

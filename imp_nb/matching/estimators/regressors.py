@@ -38,11 +38,11 @@ def module_values(
                 values[rows, i] = scaling.centre[k] + scaling.scale[k] * (fit[0] + standard @ fit[1:])
     return values
 
-# %% ../../../nbs/08_estimators/03_regressors.ipynb #6913cf07
+# %% ../../../nbs/08_estimators/03_regressors.ipynb #58014c00
 _MAX_REGRESSORS = 20  # each costs a fit, and further candidates change the average little
 
 
-class _Inputs(NamedTuple):
+class _RegressorInputs(NamedTuple):
     "The part of each row's prediction that is `given`, the `inputs` of each regressor, and the rows that use them."
 
     given: np.ndarray
@@ -50,16 +50,20 @@ class _Inputs(NamedTuple):
     usable: np.ndarray
 
 
-def module_features(adapted: MatchedLines, new: Data, _: Scaling, X: np.ndarray, environment: np.ndarray) -> _Inputs:
+def module_features(
+    adapted: MatchedLines, new: Data, _: Scaling, X: np.ndarray, environment: np.ndarray
+) -> _RegressorInputs:
     "X_S and the module, for each of the best candidates."
     kept, best = adapted.method.scaling.kept, adapted.method.selected.candidates[:_MAX_REGRESSORS]
     X = new.columns.filled(X, environment, new.moments)
     modules = module_values(adapted, X, environment, best)
     inputs = [np.column_stack([X[:, kept[list(S)]], modules[:, i]]) for i, (_, _, S) in enumerate(best)]
-    return _Inputs(np.zeros(len(X)), inputs, ~adapted.stands_in[environment])
+    return _RegressorInputs(np.zeros(len(X)), inputs, ~adapted.stands_in[environment])
 
 
-def residual_features(adapted: Adapted, new: Data, scaling: Scaling, X: np.ndarray, environment: np.ndarray) -> _Inputs:
+def residual_features(
+    adapted: Adapted, new: Data, scaling: Scaling, X: np.ndarray, environment: np.ndarray
+) -> _RegressorInputs:
     "The predictors and the method's own prediction, less their values at the environment's mean."
     mean, is_number = new.moments.mean, ~new.columns.categorical
     typical_rows = np.full((len(mean), len(is_number)), np.nan)  # of an average level
@@ -67,19 +71,21 @@ def residual_features(adapted: Adapted, new: Data, scaling: Scaling, X: np.ndarr
     given, level = adapted.predict(X, environment), adapted.predict(typical_rows, np.arange(len(mean)))
     centred = new.columns.filled(X, environment, new.moments) - mean[environment]
     inputs = np.column_stack([centred[:, scaling.kept], given - level[environment]])
-    return _Inputs(given, [inputs], np.ones(len(X), bool))
+    return _RegressorInputs(given, [inputs], np.ones(len(X), bool))
 
-# %% ../../../nbs/08_estimators/03_regressors.ipynb #71bff580
+# %% ../../../nbs/08_estimators/03_regressors.ipynb #eec4471d
 class RegressorMethod(NamedTuple):
     "A `base` method, and `regressors` that were fitted to its `features`."
 
     base: Method
-    features: Callable[..., _Inputs]
+    features: Callable[..., _RegressorInputs]
     scaling: Scaling
     regressors: list[Any]
 
     @classmethod
-    def fit(cls, training: Data, base: Method, features: Callable[..., _Inputs], regressor: Any) -> "RegressorMethod":
+    def fit(
+        cls, training: Data, base: Method, features: Callable[..., _RegressorInputs], regressor: Any
+    ) -> "RegressorMethod":
         "Fit copies of `regressor` to the training rows, with each environment adapted to as if it were new."
         rows, scaling = training.rows, Scaling.of(training.moments)
         new = training.as_new()
