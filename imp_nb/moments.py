@@ -14,7 +14,7 @@ import numpy as np
 
 from .parallel import kernel, spread
 
-# %% ../nbs/01_foundations/04_moments.ipynb #6b6188d3
+# %% ../nbs/01_foundations/04_moments.ipynb #8bf9782b
 class Moments(NamedTuple):
     "The moments of p columns in E environments. Where there is a response, it is the last column."
 
@@ -32,9 +32,13 @@ class Moments(NamedTuple):
             return self  # wide moments are costly to copy
         return Moments(self.count, self.mean.take(which, 1), self.scatter.take(which, 1).take(which, 2))
 
+    def content_order(self) -> np.ndarray:
+        "The places of standardised environments from the largest down, in an order that their labels do not affect."
+        return np.lexsort([*self.mean.T.round(9), -self.count])
+
     def in_content_order(self) -> "Moments":
-        "Standardised environments from the largest down, in an order that their labels do not affect."
-        return self.environments(np.lexsort([*self.mean.T.round(9), -self.count]))
+        "The environments in that order."
+        return self.environments(self.content_order())
 
     def pooled(self) -> "Moments":
         "All the rows as one environment."
@@ -70,10 +74,10 @@ def stack(parts: Sequence[Moments]) -> Moments:
     "The environments of all `parts`, one after another."
     return Moments(*(np.concatenate(field) for field in zip(*parts, strict=True)))
 
-# %% ../nbs/01_foundations/04_moments.ipynb #30a7b158
+# %% ../nbs/01_foundations/04_moments.ipynb #82410a33
 _MAX_MOMENT_ENTRIES = 250_000_000  # two gigabytes
-_BLOCK_ROWS = 4096
-_TASK_ROWS = 64 * _BLOCK_ROWS
+_BLOCK_ROWS = 4096  # few enough to stay in the processor's cache
+_TASK_ROWS = 64 * _BLOCK_ROWS  # enough to be worth a thread
 
 
 def moments_of(
@@ -156,8 +160,8 @@ def _moments_by_block(
 def _take_rows(X: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
     return X.take(rows, axis=0) if isinstance(rows, np.ndarray) and X.flags.c_contiguous else X[rows]
 
-# %% ../nbs/01_foundations/04_moments.ipynb #12cc5868
-_TRAY = 128
+# %% ../nbs/01_foundations/04_moments.ipynb #8882e6b9
+_TRAY = 128  # rows; a power of two, so that a mask gives a row's place
 
 
 def _add_rows(X: np.ndarray, y: np.ndarray | None, codes: np.ndarray, origin: np.ndarray, sums: np.ndarray) -> None:

@@ -6,22 +6,22 @@
 __all__ = ['some', 'require_discrete', 'require_level', 'require_squarable', 'Scaling', 'two_valued', 'rows_needed',
            'usable_environments']
 
-# %% ../../../nbs/02_matching/05_training.ipynb #3316a897
+# %% ../../../nbs/02_matching/05_training.ipynb #9007893b
 import warnings
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from ...display import listed
 from .screening import MAX_EXACT
 from ...moments import Moments, independent_columns
 from ...partitions import Grouped
 
-# %% ../../../nbs/02_matching/05_training.ipynb #68c7a256
+# %% ../../../nbs/02_matching/05_training.ipynb #75a850fa
 def some(names: Sequence[Hashable], most: int = 5) -> str:
     "The first few `names`, for a message."
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(repr, names[:most])) + rest
+    return listed(map(repr, names), most)
 
 
 def require_discrete(environments: int, rows: float) -> None:

@@ -26,10 +26,10 @@ from ..common.subsets import membership
 from ...moments import Moments
 from ...parallel import spread
 
-# %% ../../../nbs/08_estimators/12_what_changed.ipynb #2697dd27
-_MAX_TESTED = 10
-_SPARE_ROWS = 10
-_BLOCK_ROWS = 2048
+# %% ../../../nbs/08_estimators/12_what_changed.ipynb #76bdedd7
+_MAX_TESTED = 10  # predictors, which make 1,024 regressions in each environment
+_SPARE_ROWS = 10  # beyond one a predictor, so that a residual variance can be estimated
+_BLOCK_ROWS = 2048  # their residuals in all those regressions take 16 MB
 _FEW_ROWS = 10  # a slope that rests on no more says little of its own noise
 
 

@@ -81,7 +81,7 @@ class TrainingReader(NamedTuple):
             sketch_rows(table, labels, unknown, False, self.budget, self.n_jobs),
         )
 
-# %% ../../../nbs/08_estimators/06_learning.ipynb #f7beec84
+# %% ../../../nbs/08_estimators/06_learning.ipynb #6100fd4f
 def _prepared(layout: Layout, sketches: Sketches, stored: Fitted | None) -> tuple[Encoding, Prepared]:
     labelled = sketches.labelled
     if stored is not None:
@@ -108,8 +108,7 @@ def learn(name: str, layout: Layout, sketches: Sketches, options: Options, store
     encoding, (data, _, wild) = _prepared(layout, sketches, stored)
     warn_of_wild(wild.sum(axis=0), layout.predictors, "in training")
     data = data.only(usable_environments(data.grouped, data.columns.design_names or layout.predictors, recipe.searches))
-    standard = Scaling.of(data.moments).labelled(data.moments)
-    ordered = data.take(np.lexsort([*standard.mean.T.round(9), -standard.count]))
+    ordered = data.take(Scaling.of(data.moments).labelled(data.moments).content_order())
     method = recipe.fit(ordered, options._replace(regressor=None))
     if options.regressor is not None:
         features = module_features if recipe.searches else residual_features

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VaryingCoefficientRegressor']
 
-# %% ../../../nbs/03_svc/05_regressor.ipynb #82443caa
+# %% ../../../nbs/03_svc/05_regressor.ipynb #5776b797
 from collections.abc import Hashable
 from typing import Any, Self
 
@@ -15,6 +15,7 @@ from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from ...inputs import Layout
+from ..common.training import require_level
 from .axis import OrderedRegressor, read_training
 from .profile import Profile, profile_least_squares
 from .smoother import Curves, Smoother, bandwidth_ladder
@@ -30,10 +31,9 @@ def _uncertainty(smoother: Smoother, profile: Profile, W: range, Z_curves: Curve
     inherited = np.sum(Z_curves.values @ covariance * Z_curves.values, axis=2)
     return covariance, Curves(smoother.knots, np.sqrt(smoother.curve_variances(W, noise) + inherited)[:, :, None])
 
-# %% ../../../nbs/03_svc/05_regressor.ipynb #6602b6b7
+# %% ../../../nbs/03_svc/05_regressor.ipynb #4c1e8391
 def _with_interval(estimate: pd.Series, error: pd.Series, level: float) -> pd.DataFrame:
-    if not 0 < level < 1:
-        raise ValueError(f"level={level!r} must lie between 0 and 1, such as 0.95.")
+    require_level(level)
     margin = ndtri((1 + level) / 2) * error
     return pd.DataFrame(
         {"estimate": estimate, "std_error": error, "lower": estimate - margin, "upper": estimate + margin}
