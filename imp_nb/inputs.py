@@ -226,7 +226,7 @@ def refuse_column_name(environment: Any, columns: Sequence[Hashable]) -> None:
             f"Pass the column's values, or set environment_column={environment!r}."
         )
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #911fd57b
+# %% ../nbs/01_foundations/02_inputs.ipynb #3d7b4be0
 _ROWS_FOR_A_LABEL, _FEW_LABELS = 3, 5  # a response has a value for most rows; a handful of rows tell nothing
 _Call = TypeVar("_Call", bound=Callable[..., Any])
 
@@ -248,7 +248,7 @@ def resemble_labels(numbers: Any, names: list[Hashable]) -> bool:
 
 
 def checks_labels(position: int, keyword: str | None) -> Callable[[_Call], _Call]:
-    "Make an estimator's method refuse an argument at that `position` which was probably meant for the `keyword`, if any."
+    "Make an estimator's method refuse numbers at that `position` that are no labels, and point to any `keyword`."
 
     def decorate(method: _Call) -> _Call:
         @wraps(method)
