@@ -99,12 +99,14 @@ def test_a_continuous_model_comes_back_whole(method, file):
 
 
 @pytest.mark.parametrize("estimator", [IMPRegressor(), IMPRegressor("imp"), ContinuousIMPRegressor()], ids=repr)
-def test_no_training_row_is_stored(estimator, file):
+def test_no_row_of_training_or_of_adapt_is_stored(estimator, file):
     stored = []
     for rows in (2000, 8000):
         table = sites(rows=rows)
         labels = table.index if isinstance(estimator, ContinuousIMPRegressor) else table["site"]
-        save(estimator.fit(table[COLUMNS], table["y"], labels), file)
+        estimator.fit(table[COLUMNS], table["y"], labels)
+        y = None if estimator.method == "imp" else table["y"][:rows]
+        save(estimator.adapt(table[COLUMNS][:rows], environment=labels[:rows], y=y), file)
         with np.load(file) as arrays:
             stored.append(np.concatenate([arrays[name].ravel() for name in arrays if name != "header"]))
         assert not np.isin(table[[*COLUMNS, "y"]], stored[-1]).any()

@@ -1,4 +1,7 @@
-"""The linear method on tables that once broke it, and each of its parts on a case that needs it."""
+"""The linear method on tables that once broke it, and each of its parts on a case that needs it.
+
+The default rests on it, and is tried on the same tables.
+"""
 
 import json
 from unittest import mock
@@ -82,22 +85,25 @@ def ames(seed):
     return table.assign(y=np.log(table["y"]))
 
 
-def test_star_with_one_hot_columns_is_near_ridge_whatever_the_seed():
+@pytest.mark.parametrize("method", ["linear", "auto"])
+def test_star_with_one_hot_columns_is_near_ridge_whatever_the_seed(method):
     columns = "readk mathk math1 gender ethnicity star1 lunch1 school1 degree1 experience1 tethnicity1"
     table = real("AER", "STAR", "read1", columns.split(), "schoolid1")
-    assert max(error(table, seed) for seed in range(4)) < 1.05 * ridge_error(table)
+    assert max(error(table, seed, method) for seed in range(4)) < 1.05 * ridge_error(table)
 
 
-def test_ames_is_as_good_as_ridge():
-    ratios = [error(table) / ridge_error(table) for table in map(ames, range(3))]
+@pytest.mark.parametrize(("method", "splits"), [("linear", 3), ("auto", 1)])
+def test_ames_is_as_good_as_ridge(method, splits):
+    ratios = [error(table, method=method) / ridge_error(table) for table in map(ames, range(splits))]
     assert np.mean(ratios) < 1.02 and max(ratios) < 1.1
 
 
-def test_gapminder_intervals_are_about_as_wide_as_the_errors():
+@pytest.mark.parametrize("method", ["linear", "auto"])
+def test_gapminder_intervals_are_about_as_wide_as_the_errors(method):
     columns = ["year", "infant_mortality", "fertility", "population", "gdp"]
     table = real("dslabs", "gapminder", "life_expectancy", columns, "country")
     old, new = table[~table["new"]], table[table["new"]]
-    model = fitted(predictors(old), old["y"], old["site"])
+    model = fitted(predictors(old), old["y"], old["site"], method)
     lower, upper = model.predict_interval(predictors(new), environment=new["site"]).T
     assert 8 < np.median(upper - lower) < 15 and np.quantile(upper - lower, 0.99) < 40
     assert np.mean((lower < new["y"]) & (new["y"] < upper)) > 0.85
@@ -113,6 +119,17 @@ def test_a_column_that_is_constant_within_every_site_is_used():
     altitude = np.array([0, 1, -1, 2, -2, 0.5, 3])[SITE]
     table = toy(in_y=3 * altitude, in_child=-2 * altitude).assign(altitude=altitude)
     assert error(table) < 1.15 * error(toy())
+
+
+def test_the_default_on_flights_with_a_wild_hour_and_on_single_routes():
+    flights, columns = load_flights(), ["distance", "gate_to_gate", "hour"]
+    old, new = flights[flights["month"].between(4, 9)], flights[flights["month"] == 1]
+    model, X, y = fitted(old[columns], old["air_time"], old["month"], "auto"), new[columns], new["air_time"]
+    wild = X.assign(hour=np.r_[99999, X["hour"][1:]])
+    assert mse(model.predict(wild, "January")[1:], y[1:]) < 1.05 * mse(model.predict(X, "January")[1:], y[1:])
+    routes = X["distance"].isin(X["distance"].value_counts().index[:3])
+    least_squares = LinearRegression().fit(old[columns], old["air_time"]).predict(X[routes])
+    assert mse(model.predict(X[routes], X["distance"][routes]), y[routes]) < mse(least_squares, y[routes])
 
 
 @pytest.mark.parametrize("month", [1, 12])
@@ -185,10 +202,13 @@ def test_a_noisier_response_is_no_broken_child():
 
 @pytest.mark.parametrize("rows", [300, 5000])
 @pytest.mark.parametrize("loading", [-2, 1.5])
-def test_a_hidden_cause_of_y_and_its_only_child(rows, loading):
+@pytest.mark.parametrize("method", ["linear", "auto"])
+def test_a_hidden_cause_of_y_and_its_only_child(rows, loading, method):
     hidden = np.random.default_rng(9).normal(size=7 * rows)
     tables = [toy(seed, rows, in_y=1.5 * hidden, in_child=loading * hidden) for seed in range(3)]
-    assert sum(map(error, tables)) < 1.05 * sum(error(table, method="imp") for table in tables)
+    assert sum(error(table, method=method) for table in tables) < 1.05 * sum(
+        error(table, method="imp") for table in tables
+    )
 
 
 def test_small_environments_do_not_inflate_the_unseen_noise():
@@ -266,15 +286,13 @@ def test_the_summarys_verdict_follows_from_its_numbers(seed):
     assert ("may be luck" in summary) == (not is_worse and not summary.carries_over)
 
 
-def along_time(k, in_y, in_child):
-    """The errors of the continuous linear method and of least squares, when the column `k` has these effects."""
+def along_time(k, in_y, in_child, method="linear"):
+    """The errors of a continuous method and of least squares, when the column `k` has these effects."""
     rng, u = np.random.default_rng(0), np.linspace(0, 2, len(k))
     x1, x2, noise_y, noise_3 = rng.normal(size=(4, len(u)))
     y = (1 + 2 * np.sin(5 * u)) * x1 + x2 + 2 * np.sin(4 * u) + in_y * k + noise_y
     X, old = np.column_stack([x1, x2, y + x1 / 2 + in_child * k + noise_3, k]), u < 1
-    ours = (
-        ContinuousIMPRegressor("linear").fit(X[old], y[old], environment=u[old]).predict(X[~old], environment=u[~old])
-    )
+    ours = ContinuousIMPRegressor(method).fit(X[old], y[old], environment=u[old]).predict(X[~old], environment=u[~old])
     return mse(ours, y[~old]), mse(LinearRegression().fit(X[old], y[old]).predict(X[~old]), y[~old])
 
 
@@ -286,6 +304,7 @@ def test_a_setting_held_at_three_deviations_is_used(held_at):
 
 
 @pytest.mark.parametrize(("in_y", "in_child"), [(0, 5), (5, -5), (0, 2)])
-def test_a_rare_dummy_that_is_on_in_all_new_rows_keeps_its_effect(in_y, in_child):
-    ours, least_squares = along_time(np.r_[np.arange(800) % 80 == 0, np.ones(800)], in_y, in_child)
+@pytest.mark.parametrize("method", ["linear", "auto"])
+def test_a_rare_dummy_that_is_on_in_all_new_rows_keeps_its_effect(in_y, in_child, method):
+    ours, least_squares = along_time(np.r_[np.arange(800) % 80 == 0, np.ones(800)], in_y, in_child, method)
     assert ours < least_squares
