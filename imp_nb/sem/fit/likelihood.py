@@ -143,8 +143,8 @@ def _lost_information(pairs: Pairs, patterns: Patterns, filled: Completion, form
             lost += factor.T @ factor
     return lost * pairs.multiplicity[:, None] * pairs.multiplicity / (2 * patterns.count)
 
-# %% ../../../nbs/14_fit/11_likelihood.ipynb #1c35da39
-class _Setting(Objective):
+# %% ../../../nbs/14_fit/11_likelihood.ipynb #9095bd78
+class _VaryingEntries(Objective):
     """Which `entries` vary, and their data: one of the `samples` for each group.
 
     Parameters
@@ -200,9 +200,9 @@ class _Setting(Objective):
         self.mean, self.units = mean - self.centre, entries.units(deviations).ravel()[self.own]
         self._least = np.array([sample.least_deviance for sample in samples])
 
-# %% ../../../nbs/14_fit/11_likelihood.ipynb #ca769a1f
-class Likelihood(_Setting):
-    """The discrepancy of some entries in some samples; see `_Setting`. A point has the values of all entries."""
+# %% ../../../nbs/14_fit/11_likelihood.ipynb #7df7c394
+class Likelihood(_VaryingEntries):
+    """The discrepancy of some entries in some samples; see `_VaryingEntries`. A point has the values of all entries."""
 
     def by_group(self, values: np.ndarray) -> tuple[np.ndarray, tuple]:
         """Each group's discrepancy at `values`, and the matrices behind them. Raises LinAlgError outside the model."""

@@ -74,8 +74,8 @@ class _ByParameter(pd.Series):
         position = _position(self.index, self.attrs, key) if isinstance(key, str) else None
         return super().__getitem__(key) if position is None else self.iloc[position]
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #b1fb34dd
-class _Parameters:
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #9e56a096
+class _Estimates:
     """The numbered `group` of an `inference` on a `model`, some of whose variables are `terms`."""
 
     def __init__(self, model: Fittable, inference: Inference, terms: Mapping[Node, Term], group: int = 0) -> None:
@@ -154,8 +154,8 @@ class _Parameters:
         row = self._table(0.95).iloc[position]
         return row["note"] or f"It is {row['status']}."
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #7851f7d5
-class _Derived(_Parameters):
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #24b5dc17
+class _Derived(_Estimates):
     def cov_params(self) -> pd.DataFrame:
         """The sampling covariance of `params`.
 
@@ -210,8 +210,8 @@ class _Derived(_Parameters):
         )
         return 1 - shares[list(map(bool, entries.into))]
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #a9303eda
-class _Implied(_Derived):
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #203bfb7d
+class _Predictions(_Derived):
     def implied_covariance(self) -> pd.DataFrame:
         """The covariance matrix of the model that fits best, by maximum likelihood.
 
@@ -242,8 +242,8 @@ class _Implied(_Derived):
         scores = factor_scores(self.inference, self._group, values_of(self.model.nodes, table, self._terms), method)
         return pd.DataFrame(scores, table.index, factors)
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #68359670
-class _Causal(_Implied):
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #f21819a4
+class _Causal(_Predictions):
     def effects(
         self, cause: Node | None = None, outcome: Node | None = None, *, intervention: str = "set", level: float = 0.95
     ) -> pd.DataFrame:

@@ -147,8 +147,8 @@ def with_dummies(diagram: Diagram, terms: Mapping[Node, Mapping[Node, Term]]) ->
         **modifiers,
     )
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #1668814e
-class _Reader(NamedTuple):
+# %% ../../../nbs/14_fit/04_tables.ipynb #58e3f2e0
+class _RowReader(NamedTuple):
     """How to read a frame.
 
     Attributes
@@ -212,7 +212,7 @@ class _Reader(NamedTuple):
         rows = SampleRows(np.where(is_seen, values, np.nan), weights, clusters).only(usable)
         return rows, Labels(codes[usable], names), dropped
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #63215601
+# %% ../../../nbs/14_fit/04_tables.ipynb #c392a85e
 class _Reduced(NamedTuple):
     """What is kept of some rows: by environment, their `moments` or `patterns`, and how many were used and dropped."""
 
@@ -229,7 +229,7 @@ class _Reduced(NamedTuple):
         return _Reduced(moments, patterns, self.used + other.used, self.dropped + other.dropped)
 
 
-def _reduce(reader: _Reader, rows: SampleRows, labels: Labels, dropped: Counter, n_jobs: int = -1) -> _Reduced:
+def _reduce(reader: _RowReader, rows: SampleRows, labels: Labels, dropped: Counter, n_jobs: int = -1) -> _Reduced:
     used = Counter(
         dict(zip(labels.names, np.bincount(labels.codes, minlength=len(labels.names)).tolist(), strict=True))
     )
@@ -239,16 +239,16 @@ def _reduce(reader: _Reader, rows: SampleRows, labels: Labels, dropped: Counter,
     return _Reduced(None, {label: compress(own) for label, own in each.items()}, used, dropped)
 
 
-def _reduce_partition(reader: _Reader, frame: pd.DataFrame) -> _Reduced:
+def _reduce_partition(reader: _RowReader, frame: pd.DataFrame) -> _Reduced:
     return _reduce(reader, *reader.read(frame), n_jobs=1)
 
 
-def _on_partition(reader: _Reader, label: Hashable, function: Callable, frame: pd.DataFrame) -> Any:
+def _on_partition(reader: _RowReader, label: Hashable, function: Callable, frame: pd.DataFrame) -> Any:
     rows, (codes, names), _ = reader.read(frame)
     return function(rows.only(codes == (names.index(label) if label in names else -1)))
 
 
-def _on_dask(table: Any, reader: _Reader, label: Hashable, function: Callable, combine: Callable) -> Any:
+def _on_dask(table: Any, reader: _RowReader, label: Hashable, function: Callable, combine: Callable) -> Any:
     return reduce_partitions(table, partial(_on_partition, reader, label, function), combine)
 
 
@@ -288,10 +288,10 @@ def _sample(names: Sequence[Node], reduced: _Reduced, code: int, label: Hashable
     _require_variation(names, (variances == 0) & np.isfinite(moments.scatter[0].diagonal()), variances, where)
     return Sample(tuple(names), moments.scatter[0] / count, count, count, dropped, moments.mean[0], rows)
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #167c4b9c
+# %% ../../../nbs/14_fit/04_tables.ipynb #8ff6178a
 def _reader(
     names: Sequence[Node], table: Any, terms: Mapping[Node, Term], needed: list[int] | None, extras: dict[str, Any]
-) -> tuple[Any, _Reader]:
+) -> tuple[Any, _RowReader]:
     """How to read `table`, and the table, which for Dask has only the columns that are read."""
     sources = list(dict.fromkeys(column for name in names for column, _ in terms.get(name, ((name, None),))))
     named = {what: own for what, own in extras.items() if not pd.api.types.is_list_like(own) and not is_dask(own)}
@@ -307,7 +307,7 @@ def _reader(
         kept = list(dict.fromkeys(positions))
         table, positions = table[[columns[position] for position in kept]], list(map(kept.index, positions))
     extras = extras | dict(zip(named, positions[len(sources) :], strict=True))
-    return table, _Reader(names, dict(zip(sources, positions, strict=False)), terms, needed, extras)
+    return table, _RowReader(names, dict(zip(sources, positions, strict=False)), terms, needed, extras)
 
 
 def values_of(names: Sequence[Node], table: pd.DataFrame, terms: Mapping[Node, Term]) -> np.ndarray:

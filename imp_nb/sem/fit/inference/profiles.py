@@ -125,9 +125,12 @@ def normal_scores(ratios: np.ndarray, count: int, concentration: float) -> np.nd
     )
     return np.minimum(-ndtri(np.clip(tail, 0, 1) / 2), roots)
 
-# %% ../../../../nbs/15_inference/06_profiles.ipynb #c2e17f2f
+# %% ../../../../nbs/15_inference/06_profiles.ipynb #cbb92949
 TRACED_BELOW = 100.0
 _FAR, _SUBDIVISIONS = 4.6, 6
+_DECISIVE = 70  # a likelihood ratio with a p-value under 1e-16, past which a path has nothing to add
+_TAIL = 4  # the intervals of usual levels end below this score, so beyond it a path takes longer steps
+_FINE, _COARSE = (0.6, 0.45), (1.5, 0.9)  # the rise in the score that a step aims at, and the longest step in u
 
 
 class Path(NamedTuple):
@@ -153,18 +156,13 @@ def trace(
     """
     origin = float(np.arcsinh((best[strength.entry] - strength.centre) / strength.scale))
     concentration = strength.f * strength.n_instruments * np.cosh(origin) ** 2
+    first_step = min(0.3, 0.5 / (strength.f * strength.n_instruments + 1) ** 0.5)  # about half a standard error
+    rejected = _DECISIVE * max(excess, strength.excess) + 4 * strength.n_instruments  # spare instruments raise ratios
     with np.errstate(all="ignore"):
         slices = {origin: profile(best[strength.entry], best)}
         for sign in (-1, 1):
-            position, last, trend, step = (
-                origin,
-                slices[origin],
-                0 * best,
-                min(0.3, 0.5 / (strength.f * strength.n_instruments + 1) ** 0.5),
-            )
-            while (
-                sign * position < _FAR and last.ratio < 70 * max(excess, strength.excess) + 4 * strength.n_instruments
-            ):
+            position, last, trend, step = origin, slices[origin], 0 * best, first_step
+            while sign * position < _FAR and last.ratio < rejected:
                 position += sign * step
                 value = strength.centre + strength.scale * np.sinh(position)
                 change = value - last.values[strength.entry]
@@ -172,7 +170,7 @@ def trace(
                 if not np.isfinite(new.ratio):
                     break
                 score, before = (max(own.ratio / excess, 0) ** 0.5 for own in (new, last))
-                aim, longest = (0.6, 0.45) if score < 4 else (1.5, 0.9)
+                aim, longest = _FINE if score < _TAIL else _COARSE
                 step = float(
                     np.clip(step * aim / (abs(score - before) + 1e-9), max(step / 2, 0.02), min(2 * step, longest))
                 )
