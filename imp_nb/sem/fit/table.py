@@ -6,7 +6,7 @@
 __all__ = ['MAX_LEVELS', 'Term', 'as_table', 'require_order', 'find_terms', 'with_dummies', 'sample_of_patterns', 'values_of',
            'from_table']
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #84301caa
+# %% ../../../nbs/14_fit/04_tables.ipynb #f794486a
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -22,9 +22,9 @@ from ...partitions import Grouped, is_dask, reduce_partitions
 from ..algebra.equations import positions_of
 from ..diagram.diagram import Diagram, Node, Parameter
 from .missing import Patterns, compress, saturated_moments
-from .sample import Sample, SampleRows, labelled_square
+from .sample import Sample, SampleRows, looks_like_covariance
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #eef56e3a
+# %% ../../../nbs/14_fit/04_tables.ipynb #12ad0a71
 def _is_partitioned(table: Any) -> bool:
     return not isinstance(table, pd.DataFrame) and is_dask(table)  # pandas is slow to deny that it has an attribute
 
@@ -42,9 +42,8 @@ def as_table(data: Any, order: Sequence[Node] | None) -> Any:
             f"The data must be a pandas, polars or Dask DataFrame, not {type(data).__name__}. "
             "Read a file with pd.read_csv."
         )
-    square = labelled_square(frame)
-    if square is not None and (frame.columns.inferred_type == "string" or square.equals(square.T)):
-        raise ValueError("This table is labelled like a covariance matrix. Pass it as cov=, with its nobs=.")
+    if looks_like_covariance(frame):
+        raise ValueError("This table looks like a covariance matrix. Pass it as cov=, with its nobs=.")
     return frame
 
 

@@ -94,6 +94,14 @@ def test_codes_of_a_categorical_are_dummies_and_no_outcome():
             lavaan(text).fit(table)
 
 
+@pytest.mark.parametrize("shown", [np.ones((4, 4)), np.tri(4)])
+def test_a_matrix_without_row_names_is_not_rows_either(shown):
+    square, model = ROWS[["x", "m", "y", "z"]], lavaan("y ~ x")
+    with pytest.raises(ValueError, match="Pass it as cov="):
+        model.fit(square.corr().where(shown > 0).reset_index(drop=True))
+    assert model.fit(square.head(4)).nobs == 4
+
+
 def test_each_p_value_names_its_test():
     fit = fit_iv(iv_table(strength=0.25))
     table = fit.to_frame()
