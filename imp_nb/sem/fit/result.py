@@ -27,7 +27,10 @@ from .numbers import FitNumbers, Fittable
 from .sample import Sample, from_covariance
 from .table import Term, as_table, find_terms, from_table, require_order, with_dummies
 
-# %% ../../../nbs/16_path_model/02_fit.ipynb #09b4b075
+# %% ../../../nbs/16_path_model/02_fit.ipynb #3e366477
+_FEW_CLUSTERS = 30  # the usual rule of thumb for trusting clustered errors
+
+
 def search_notes(inference: Inference) -> list[str]:
     """What went wrong, or nearly, in maximising the likelihood of an `inference`."""
     maximum, diagram, notes = inference.maximum, inference.plan.fitted.diagram, []
@@ -91,6 +94,11 @@ def _data_notes(fit: FitNumbers) -> list[str]:
         notes.append(
             f"{failed:,} of the {inference.options.draws:,} bootstrap draws could not be fitted, and are left out."
         )
+    if inference.options.clustered and sample.n_clusters < _FEW_CLUSTERS:
+        notes.append(
+            f"There are only {sample.n_clusters} clusters. With fewer than about {_FEW_CLUSTERS}, clustered errors "
+            "tend to be too small and intervals too narrow. Go by the t test, p_small."
+        )
     if sample.patterns:
         seen = sample.patterns.seen * 1.0
         if len(apart := np.argwhere(np.triu(seen.T @ seen == 0))):
@@ -102,10 +110,10 @@ def _data_notes(fit: FitNumbers) -> list[str]:
             notes.append("As in lavaan, rows that lack a covariate were dropped. fixed_x=False keeps them.")
     return notes
 
-# %% ../../../nbs/16_path_model/02_fit.ipynb #02d74d65
+# %% ../../../nbs/16_path_model/02_fit.ipynb #2249499a
 FORMATS: dict[str, Callable] = dict.fromkeys(["z", "F", "chi2"], decimals(2)) | {"std": decimals(3), "R²": decimals(3)}
 FORMATS |= dict.fromkeys(["p", "p (t)", "p_value", "p_small", "p_adjusted"], probability)
-_FEW_ROWS = 100  # below this the t test is shown beside Wald's
+_FEW_ROWS = 100  # with fewer rows or clusters, the t test is shown beside Wald's
 
 
 def _p_is(pvalue: float) -> str:
@@ -173,7 +181,7 @@ def _estimates_section(title: str, rows: pd.DataFrame, is_small: bool) -> Sectio
     formats = FORMATS | dict.fromkeys(["estimate", "std_error", "lower", "upper"], even_decimals(rows.std_error))
     return Section(title, (), table, formats, most=200)
 
-# %% ../../../nbs/16_path_model/02_fit.ipynb #745602f0
+# %% ../../../nbs/16_path_model/02_fit.ipynb #5a267a7d
 _TITLES = {
     "=~": "Loadings",
     "~": "Coefficients",
@@ -211,7 +219,8 @@ def _exogenous(fit: FitNumbers) -> set[Node]:
 
 def _sections(fit: FitNumbers, level: float) -> list[Section]:
     table, inference = fit.to_frame(level).assign(std=fit._standardised.to_numpy()), fit.inference
-    is_small = fit.nobs < _FEW_ROWS + max(map(len, inference.entries.into))
+    units = fit._sample.n_clusters if inference.options.clustered else fit.nobs
+    is_small = units < _FEW_ROWS + max(map(len, inference.entries.into))
     legend = f"Intervals are at {level * 100:g}%, and std is for standardised variables. z and p are Wald's"
     legend += "; p (t) allows for the small sample" * is_small + "."
     if not table.test.isin(["", "Wald"]).all():

@@ -22,7 +22,7 @@ from ..algebra.equations import align_covariance, positions_of
 from ..diagram.diagram import Node
 from .missing import Patterns
 
-# %% ../../../nbs/14_fit/03_samples.ipynb #c14386f3
+# %% ../../../nbs/14_fit/03_samples.ipynb #e5ee6b1f
 class SampleRows(NamedTuple):
     """The `values` of the model's variables in some rows, and perhaps their sampling `weights` and `clusters`."""
 
@@ -34,6 +34,10 @@ class SampleRows(NamedTuple):
         """The rows that the index `which` selects."""
         return SampleRows(self.values[which], *(None if column is None else column[which] for column in self[1:]))
 
+    def cluster_labels(self) -> set:
+        """The clusters that occur."""
+        return set() if self.clusters is None else set(pd.unique(self.clusters))
+
     def with_constant(self) -> np.ndarray:
         """The rows as `Patterns` takes them."""
         rows = np.column_stack([np.ones(len(self.values)), self.values])
@@ -43,7 +47,7 @@ class SampleRows(NamedTuple):
         """Apply `function`. Rows in Dask partitions answer the same call, and `combine` the partitions' results."""
         return function(self)
 
-# %% ../../../nbs/14_fit/03_samples.ipynb #a5f0cfd5
+# %% ../../../nbs/14_fit/03_samples.ipynb #48962f99
 _COLLINEAR = 1e-10  # the share of a variable's variance that the others must leave unexplained
 
 
@@ -82,6 +86,12 @@ class Sample:
     @cached_property
     def correlation(self) -> np.ndarray:
         return self.covariance / self.deviations / self.deviations[:, None]
+
+    @cached_property
+    def n_clusters(self) -> int:
+        """How many clusters the rows are in. Without clusters, each row is one."""
+        clusters = self.rows(SampleRows.cluster_labels, set.union) if self.rows else None
+        return len(clusters) if clusters else self.count
 
     @cached_property
     def least_deviance(self) -> float:
@@ -131,7 +141,7 @@ def require_full_rank(sample: Sample) -> None:
             'the model. If the relation is an accounting identity, use method="2sls".'
         )
 
-# %% ../../../nbs/14_fit/03_samples.ipynb #dac01eea
+# %% ../../../nbs/14_fit/03_samples.ipynb #71070755
 _CHUNK_ROWS = 1024  # keeps the terms of a chunk in the processor's cache
 
 
@@ -171,8 +181,6 @@ def variance_of_mean(sample: Sample, function: Callable, centre: bool = True, di
     assert sample.rows is not None and sample.mean is not None
     sums, factor = sample.rows(partial(_summarise, function, sample.mean, diagonal), _add), 1.0
     if isinstance(sums, pd.DataFrame):
-        if len(sums) < 2:
-            raise ValueError("All rows are in one cluster. Clustered errors need several, and are sound from about 30.")
         sums, factor = _products(sums.to_numpy(), diagonal), len(sums) / (len(sums) - 1)
     total, mean, product = sums[0, 0], sums[0, 1:] / sums[0, 0] * centre, np.multiply if diagonal else np.outer
     squares, half = sums[2, 1:] if diagonal else sums[3:, 1:], sums[1, 1:] - sums[1, 0] * mean / 2

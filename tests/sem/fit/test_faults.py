@@ -102,6 +102,16 @@ def test_a_matrix_without_row_names_is_not_rows_either(shown):
     assert model.fit(square.head(4)).nobs == 4
 
 
+def test_few_clusters_have_few_degrees_of_freedom():
+    api, model, clusters = pytest.importorskip("statsmodels.api"), lavaan("y ~ x"), np.arange(600) // 120
+    theirs = api.OLS(ROWS.y, api.add_constant(ROWS.x)).fit(cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True)
+    fit = model.fit(ROWS, cluster=clusters)
+    assert fit.to_frame().p_small["y ~ x"] == pytest.approx(theirs.pvalues["x"], rel=0.01)
+    assert "only 5 clusters" in fit.summary() and "p (t)" in fit.summary()
+    with pytest.raises(ValueError, match="one cluster"):
+        model.fit(ROWS, cluster=0 * clusters, se="bootstrap")
+
+
 def test_each_p_value_names_its_test():
     fit = fit_iv(iv_table(strength=0.25))
     table = fit.to_frame()

@@ -93,7 +93,7 @@ class FitOptions:
         """Whether the fit conditions on its covariates. Wishart's law is that of the whole covariance matrix."""
         return self.likelihood == "normal" if self.fixed_x is None else self.fixed_x
 
-# %% ../../../../nbs/15_inference/09_estimates.ipynb #69f05a40
+# %% ../../../../nbs/15_inference/09_estimates.ipynb #9322e019
 class _Maximised:
     """The maximum-likelihood fit by a `plan`, in each group's sample, with some `options`."""
 
@@ -105,6 +105,8 @@ class _Maximised:
         self.nullity, self.is_projected = plan.fitted.nullity(plan.df), plan.fitted is not plan.entries
         if not self.entries.has_free_means and samples[0].mean is None:
             raise ValueError("The model restricts the means, which a covariance does not give. Pass mean= too.")
+        if options.clustered and min(sample.n_clusters for sample in self.samples) < 2:
+            raise ValueError("All rows are in one cluster. Clustered errors need several.")
 
     def _hint(self) -> np.ndarray:
         """Each group's values by the identifying formulas, with NaN where there is none."""

@@ -113,7 +113,7 @@ class _Traced(_Strengths):
         n, searches = sum(sample.divisor for sample in self.samples), self.maximum.searches if self.is_ml else []
         return [(gap * n, self.reported(values)) for search in searches for gap, values in search.rivals]
 
-# %% ../../../../nbs/15_inference/10_intervals.ipynb #2f5cd80c
+# %% ../../../../nbs/15_inference/10_intervals.ipynb #2f52c6d3
 _REASONS = {
     "unidentified": "Infinitely many values give the same covariance matrix.",
     "ambiguous": "Several values give the same covariance matrix.",
@@ -152,12 +152,13 @@ class _Explained(_Traced):
         return plan.found.reason(entries.diagram.directed[place]).brief
 
     def freedom(self, group: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each entry of a `group`: its equation's residual degrees of freedom, and what turns its z into a t."""
+        """For each entry of a `group`: the degrees of freedom of its t, and the factor that turns its z into that."""
         entries, sample = self.entries, self.used[group]
         is_own = entries.by_group(entries.is_free)[group, entries.edges]
         parents = np.bincount(entries.second[entries.edges][is_own], minlength=entries.size)
         freedom = np.maximum(sample.count - 1 - parents[np.append(entries.second, range(entries.size))], 1)
-        return freedom, np.sqrt(freedom / sample.divisor) if self.options.method != "2sls" else np.ones(entries.width)
+        factor = np.sqrt(freedom / sample.divisor) if self.options.method != "2sls" else np.ones(entries.width)
+        return freedom.clip(max=self.samples[group].n_clusters - 1) if self.options.clustered else freedom, factor
 
 # %% ../../../../nbs/15_inference/10_intervals.ipynb #4146f25f
 class Inference(_Explained):
