@@ -321,7 +321,7 @@ class Fit(FitNumbers, Displayed):
         options.setdefault("estimates", estimates)
         return self.model.plot(**options)
 
-# %% ../../../nbs/16_path_model/02_fit.ipynb #d035718c
+# %% ../../../nbs/16_path_model/02_fit.ipynb #19b4a572
 def plan_of(model: Fittable, growth: bool, groups: int = 1, equal: tuple = (), partial: tuple = ()) -> Plan:
     """The plan of `model` in so many `groups`, with the defaults of its `ParameterTable`. The model keeps it."""
     if (key := (growth, groups, equal, partial)) not in model._plans:
@@ -360,7 +360,7 @@ def read_samples(
 ) -> tuple[Fittable, dict[Node, Term], dict[Hashable, Sample]]:
     """`model` with dummies for the categories in `data`, its terms, and its samples. `extras` go to `from_table`."""
     table = as_table(data, model.nodes if model._is_ordered else None)
-    found = find_terms(model.source, table)
+    found = find_terms(model.source, table, options.is_fiml)
     if (expanded := with_dummies(model.source, found)) is not model.source:
         model = model.from_diagram(expanded)
     terms = {name: term for own in found.values() for name, term in own.items()}

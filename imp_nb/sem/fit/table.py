@@ -58,7 +58,7 @@ def require_order(array: Any, order: Sequence[Node] | None) -> Sequence[Node]:
         raise ValueError(f"The array has shape {np.shape(array)}, not one column for each of {len(order)} variables.")
     return order
 
-# %% ../../../nbs/14_fit/04_tables.ipynb #62e60829
+# %% ../../../nbs/14_fit/04_tables.ipynb #aff0b4df
 MAX_LEVELS = 50  # more is an identifier, or numbers read as text, and not a predictor
 Term = tuple[tuple[Node, Hashable], ...]  # columns, each with the level that it must equal, or None for its value
 
@@ -87,13 +87,19 @@ def _check_categorical(diagram: Diagram, name: Node, levels: list) -> None:
         )
 
 
-def find_terms(diagram: Diagram, table: Any) -> dict[Node, dict[Node, Term]]:
-    """For each variable of `diagram` that is no plain column of `table`, the terms that take its place, by name."""
+def find_terms(diagram: Diagram, table: Any, fiml: bool = False) -> dict[Node, dict[Node, Term]]:
+    """For each variable of `diagram` that is no plain column of `table`, the terms that take its place, by name.
+
+    A level that occurs only in rows with gaps gets no dummy, unless those rows are kept for `fiml`.
+    """
     columns = table.columns.tolist()
     sources = list(dict.fromkeys(part for node in diagram.observed for part in diagram.products.get(node, [node])))
     dtypes, options = table.dtypes.to_numpy(), {}
-    for name, position in zip(sources, positions_of(columns, sources, "column", "The table"), strict=True):
+    positions = positions_of(columns, sources, "column", "The table")
+    for name, position in zip(sources, positions, strict=True):
         if dtypes[position].kind not in "fiub" and (levels := _levels(table[columns[position]])):
+            if not fiml:
+                levels = _levels(table[[columns[own] for own in positions]].dropna()[columns[position]]) or levels
             _check_categorical(diagram, name, levels)
             options[name] = {f"{name}[{level}]": (name, level) for level in levels[1:]}
     terms: dict[Node, dict[Node, Term]] = {}

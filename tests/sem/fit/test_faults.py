@@ -112,6 +112,12 @@ def test_few_clusters_have_few_degrees_of_freedom():
         model.fit(ROWS, cluster=0 * clusters, se="bootstrap")
 
 
+@pytest.mark.parametrize("level", ["clay", "sand"])
+def test_a_level_whose_rows_are_all_dropped_has_no_dummy(level):
+    model, is_lost = lavaan("m ~ x + soil"), ROWS.soil == level
+    pd.testing.assert_series_equal(model.fit(ROWS.assign(x=ROWS.x.mask(is_lost))).params, model.fit(ROWS[~is_lost]).params)
+
+
 def test_each_p_value_names_its_test():
     fit = fit_iv(iv_table(strength=0.25))
     table = fit.to_frame()
