@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_CONSTRAINTS_TIMES_EDGES', 'Fittable', 'Tested', 'FitNumbers']
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #b7e59c03
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #4c576c97
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, Protocol, Self
@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
+from ...display import listed
+from ...graph import members
 from ..algebra.equations import positions_of
 from ..constraints.implied import Constraints
 from ..diagram.diagram import Diagram, Node
@@ -154,7 +156,7 @@ class _Estimates:
         row = self._table(0.95).iloc[position]
         return row["note"] or f"It is {row['status']}."
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #24b5dc17
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #0aa88790
 class _Derived(_Estimates):
     def cov_params(self) -> pd.DataFrame:
         """The sampling covariance of `params`.
@@ -203,12 +205,12 @@ class _Derived(_Estimates):
 
     @property
     def r2(self) -> pd.Series:
-        """For each variable with causes, 1 less its error's share of its variance."""
+        """For each variable with causes, 1 less its error's share of its variance; NaN if that is negative."""
         entries = self.inference.entries
         shares = pd.Series(
             self._standardised.to_numpy()[entries.variances], pd.Index(entries.diagram.nodes, tupleize_cols=False)
         )
-        return 1 - shares[list(map(bool, entries.into))]
+        return 1 - shares.where(shares >= 0)[list(map(bool, entries.into))]
 
 # %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #203bfb7d
 class _Predictions(_Derived):
@@ -242,8 +244,18 @@ class _Predictions(_Derived):
         scores = factor_scores(self.inference, self._group, values_of(self.model.nodes, table, self._terms), method)
         return pd.DataFrame(scores, table.index, factors)
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #f21819a4
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #343191a0
 class _Causal(_Predictions):
+    def _moderation(self, cause: int, outcome: int) -> str:
+        """A sentence on the product terms that `cause` moves and that act on `outcome`, if there are any."""
+        diagram, reach = self.inference.entries.diagram, self.inference.entries.graph.descendants
+        acting = [name for name in diagram.products if reach[diagram.index[name]] >> outcome & 1]
+        if not acting:
+            return ""
+        moved = [{*self._terms.get(diagram.nodes[v], [(diagram.nodes[v], None)])} for v in members(reach[cause])]
+        products = [name for name in acting if any(own < {*self._terms[name]} for own in moved)]
+        return f"It holds where the other variables in {listed(products)} are 0." if products else ""
+
     def effects(
         self, cause: Node | None = None, outcome: Node | None = None, *, intervention: str = "set", level: float = 0.95
     ) -> pd.DataFrame:
@@ -260,7 +272,8 @@ class _Causal(_Predictions):
         Returns
         -------
         DataFrame
-            Indexed by cause, outcome and effect; by the effect alone if both variables were named.
+            Indexed by cause, outcome and effect; by the effect alone if both variables were named. The note says
+            where a product term makes an effect depend on another variable.
         """
         inference, entries, names = self.inference, self.inference.entries, self.inference.entries.diagram.nodes
         regressed = [node for node, own in enumerate(entries.into) if not all(entries.is_loading[e] for e in own)]
@@ -275,6 +288,8 @@ class _Causal(_Predictions):
         pairs = [(x, y) for x in causes for y in outcomes if is_one_pair or (x != y and reach[x] >> y & 1)]
         effects = Effects(entries, inference.deviations[self._group], pairs, intervention)
         table = inference.table(inference.in_group(effects, self._group), level).drop(columns="p_small")
+        notes = np.array([self._moderation(*pair) for pair in pairs for _ in KINDS], object)
+        table["note"] = table.note.where(table.note != "", notes)
         if is_one_pair:
             return table.set_axis(pd.Index(KINDS, name="effect"))
         rows = [(names[x], names[y], kind) for x, y in pairs for kind in KINDS]

@@ -118,6 +118,12 @@ def test_a_level_whose_rows_are_all_dropped_has_no_dummy(level):
     pd.testing.assert_series_equal(model.fit(ROWS.assign(x=ROWS.x.mask(is_lost))).params, model.fit(ROWS[~is_lost]).params)
 
 
+def test_an_effect_says_that_it_is_moderated():
+    fit = lavaan("m ~ x + z; y ~ m + w + m:w + a1").fit(ROWS)
+    assert "m:w are 0" in fit.effects("x", "y").note["total"] and "m:w" in fit.effects("w", "y").note["total"]
+    assert not fit.effects("x", "m").note["total"] and not fit.effects("a1", "y").note["total"]
+
+
 def test_each_p_value_names_its_test():
     fit = fit_iv(iv_table(strength=0.25))
     table = fit.to_frame()
@@ -168,6 +174,7 @@ def test_a_negative_variance_is_reported_as_one():
         cov=pd.DataFrame([[1, 0.8, 0.8], [0.8, 1, 0.5], [0.8, 0.5, 1]], names, names), nobs=500
     )
     assert fit.params["a ~~ a"] == pytest.approx((1 - 0.8 * 0.8 / 0.5) * 499 / 500) and "Heywood" in fit.summary()
+    assert list(fit.r2.isna()) == [True, False, False]
 
 
 def test_modification_indices_offer_nothing_that_loses_identification():
