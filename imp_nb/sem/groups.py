@@ -204,9 +204,9 @@ class GroupFit(_Tables, Displayed):
             sections + notes_section([f"{label}: {note}" for label, fit in self.items() for note in fit.notes])
         )
 
-# %% ../../nbs/16_path_model/03_groups.ipynb #480d686c
+# %% ../../nbs/16_path_model/03_groups.ipynb #6efac304
 def _words(given: Any) -> tuple:
-    return tuple(given) if isinstance(given, list | tuple | set) else (given,) * (given is not None)
+    return tuple(given) if pd.api.types.is_list_like(given) else (given,) * (given is not None)
 
 
 def _matrix_samples(model: Fittable, cov: Any, nobs: Any, mean: Any) -> dict:
@@ -246,9 +246,10 @@ def fit_groups(
             model, data, options, environment=environment, cluster=cluster, weights=weights
         )
     diagram, labels, equal, partial = model.diagram, list(samples), _words(equal), _words(partial)
+    order = None if order is None else _words(order)
     if len(labels) < 2:
         raise ValueError(f"Two environments are needed to compare, but there are only {labels}. Use fit().")
-    if order is not None and (len(_words(order)) != len(labels) or {*order} != {*labels}):
+    if order is not None and (len(order) != len(labels) or {*order} != {*labels}):
         raise ValueError(f"order must list each environment once: {listed(map(repr, labels))}.")
     if not all(isinstance(word, str) for word in equal + partial) or (partial and not equal):
         raise ValueError(

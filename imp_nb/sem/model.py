@@ -316,7 +316,7 @@ class _Tracing(_Identifying):
 
         return self.identify().plot(**options) if verdicts else plot_diagram(self.source, **options)
 
-# %% ../../nbs/16_path_model/04_path_model.ipynb #3fe1e7cf
+# %% ../../nbs/16_path_model/04_path_model.ipynb #9efcb603
 class _Fitting(_Tracing):
     """Estimates."""
 
@@ -381,7 +381,8 @@ class _Fitting(_Tracing):
         partial : list of str
             Parameters that are exempt from `equal`, such as ``"x3 ~ 1"``.
         order : list, optional
-            The environments as ``c(…)`` counts them; the first has factor means of zero. By default, as they appear.
+            The environments as ``c(…)`` counts them; the first has factor means of zero. By default, as they appear,
+            or sorted if nothing ties them.
         **options
             Those of `fit`. `cov`, `nobs` and `mean` are dictionaries, by environment.
 

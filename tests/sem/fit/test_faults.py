@@ -124,6 +124,10 @@ def test_an_effect_says_that_it_is_moderated():
     assert not fit.effects("x", "m").note["total"] and not fit.effects("a1", "y").note["total"]
 
 
+def test_the_order_of_groups_may_be_an_array():
+    assert list(lavaan("m ~ a*x").fit_groups(ROWS, "school", order=np.unique(ROWS.school))) == ["east", "west"]
+
+
 def test_each_p_value_names_its_test():
     fit = fit_iv(iv_table(strength=0.25))
     table = fit.to_frame()
