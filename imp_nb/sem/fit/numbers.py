@@ -76,8 +76,8 @@ class _ByParameter(pd.Series):
         position = _position(self.index, self.attrs, key) if isinstance(key, str) else None
         return super().__getitem__(key) if position is None else self.iloc[position]
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #9e56a096
-class _Estimates:
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #ffcd3ff7
+class _NamedEstimates:
     """The numbered `group` of an `inference` on a `model`, some of whose variables are `terms`."""
 
     def __init__(self, model: Fittable, inference: Inference, terms: Mapping[Node, Term], group: int = 0) -> None:
@@ -156,8 +156,8 @@ class _Estimates:
         row = self._table(0.95).iloc[position]
         return row["note"] or f"It is {row['status']}."
 
-# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #0aa88790
-class _Derived(_Estimates):
+# %% ../../../nbs/15_inference/14_fitted_numbers.ipynb #0049e6e8
+class _Derived(_NamedEstimates):
     def cov_params(self) -> pd.DataFrame:
         """The sampling covariance of `params`.
 
