@@ -104,7 +104,9 @@ def test_a_matrix_without_row_names_is_not_rows_either(shown):
 
 def test_few_clusters_have_few_degrees_of_freedom():
     api, model, clusters = pytest.importorskip("statsmodels.api"), lavaan("y ~ x"), np.arange(600) // 120
-    theirs = api.OLS(ROWS.y, api.add_constant(ROWS.x)).fit(cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True)
+    theirs = api.OLS(ROWS.y, api.add_constant(ROWS.x)).fit(
+        cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True
+    )
     fit = model.fit(ROWS, cluster=clusters)
     assert fit.to_frame().p_small["y ~ x"] == pytest.approx(theirs.pvalues["x"], rel=0.01)
     assert "only 5 clusters" in fit.summary() and "p (t)" in fit.summary()
@@ -115,7 +117,9 @@ def test_few_clusters_have_few_degrees_of_freedom():
 @pytest.mark.parametrize("level", ["clay", "sand"])
 def test_a_level_whose_rows_are_all_dropped_has_no_dummy(level):
     model, is_lost = lavaan("m ~ x + soil"), ROWS.soil == level
-    pd.testing.assert_series_equal(model.fit(ROWS.assign(x=ROWS.x.mask(is_lost))).params, model.fit(ROWS[~is_lost]).params)
+    pd.testing.assert_series_equal(
+        model.fit(ROWS.assign(x=ROWS.x.mask(is_lost))).params, model.fit(ROWS[~is_lost]).params
+    )
 
 
 def test_an_effect_says_that_it_is_moderated():
