@@ -24,7 +24,7 @@ def readme(index: Path) -> str:
         if cell.cell_type == "markdown":
             parts.append(from_the_top(cell.source))
         elif not re.match(r"# ?\| hide", cell.source):
-            if not re.match(r"# ?\| echo: false", cell.source):
+            if not re.search(r"^# ?\| echo: false", cell.source, re.MULTILINE):
                 parts.append(f"```python\n{cell.source}\n```")
             for output in cell.outputs:
                 data = output.get("data") or {"text/plain": output["text"]}

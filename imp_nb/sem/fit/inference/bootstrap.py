@@ -102,7 +102,7 @@ def _positive_definite(matrices: np.ndarray) -> np.ndarray:
             else np.zeros(1, bool)
         )
 
-# %% ../../../../nbs/15_inference/08_bootstrap.ipynb #9e3c0a55
+# %% ../../../../nbs/15_inference/08_bootstrap.ipynb #ab2bcf89
 class Refitter:
     """Refits a `likelihood`, with `nullity` null directions, from its optimum at `point`."""
 
@@ -126,7 +126,7 @@ class Refitter:
             )
             change = gradient - before
             curvature, pulled = np.vecdot(step, change)[:, None], (inverse @ change[..., None])[..., 0]
-            weight = np.where(curvature > 0, 1 / curvature, 0)  # the BFGS update, skipped where it would go wrong
+            weight = 1 / np.where(curvature > 0, curvature, np.inf)  # the BFGS update, skipped where it would go wrong
             side = weight * (step * (1 + weight * np.vecdot(change, pulled)[:, None]) / 2 - pulled)
             inverse += np.stack([side, step], axis=2) @ np.stack([step, side], axis=1)
             step = -(inverse @ gradient[..., None])[..., 0]
