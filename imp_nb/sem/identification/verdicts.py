@@ -253,13 +253,9 @@ class _Solving(_Verdicts):
             solutions.append(dict(zip(self.verdicts, map(complex, values), strict=False)))
         return sorted(solutions, key=lambda own: sum(abs(own[edge]) ** 2 for edge in self.ambiguous))
 
-# %% ../../../nbs/12_identification/06_verdicts.ipynb #f9a547b0
-class _Reasons(_Solving):
-    """Says why."""
-
-    @cached_property
-    def writer(self) -> Writer:
-        return Writer(self.derivation, self.innovations.component_of)
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #7b6202ba
+class _Locating(_Solving):
+    """From the name of a parameter to its place."""
 
     def locate(self, tail: Any, head: Node | None = None, group: int = 0) -> NamedEdge | int:
         """Find the parameter that `reason` would be about, for the same arguments.
@@ -294,6 +290,14 @@ class _Reasons(_Solving):
         if not isinstance(edge, tuple) or edge not in self.verdicts:
             raise ValueError(f"The diagram has no edge {edge!r}. Give its tail and then its head.")
         return edge
+
+# %% ../../../nbs/12_identification/06_verdicts.ipynb #191e3570
+class _Reasons(_Locating):
+    """Says why."""
+
+    @cached_property
+    def writer(self) -> Writer:
+        return Writer(self.derivation, self.innovations.component_of)
 
     def _row_reason(self, row: int, title: str | None = None) -> Reason:
         if self._of_rows([row]) == ["undecided"] and self.method != "auto":
