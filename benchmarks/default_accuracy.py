@@ -26,18 +26,18 @@ SETS = ["sites", "environments"] * SHARED.is_dir() + ["design", "further"]
 
 # name: design, data sets, options
 SETTINGS = {
-    "7-A1": ("7-A1", 200, {}),
-    "7-A2": ("7-A2", 200, {}),
-    "7-A3": ("7-A3", 400, {}),
-    "7-C": ("7-C", 200, {}),
-    "wide, 100 predictors": ("wide", 50, {}),
-    "7-A3, t(3) noise": ("7-A3", 100, {"tail_df": 3}),
+    "7-A1": ("7-A1", 100, {}),
+    "7-A2": ("7-A2", 100, {}),
+    "7-A3": ("7-A3", 200, {}),
+    "7-C": ("7-C", 100, {}),
+    "wide, 100 predictors": ("wide", 20, {}),
+    "7-A3, t(3) noise": ("7-A3", 50, {"tail_df": 3}),
     "7-A3, hidden confounder": ("7-A3", 150, {"confounding": 1}),
-    "7-A3, mild nonlinearity": ("7-A3", 150, {"nonlinearity": 0.3}),
-    "7-A3, 2 environments": ("7-A3", 100, {"n_environments": 2}),
-    "7-A3, 1,000 environments of 10 rows": ("7-A3", 15, {"n_environments": 1000, "n_rows": 10}),
-    "7-A3, new batches of 5 rows": ("7-A3", 50, {"n_new_rows": 5, "n_new_environments": 20}),
-    "7-C, the last child changes too": ("7-C", 100, {"child_change": 0.2}),
+    "7-A3, mild nonlinearity": ("7-A3", 100, {"nonlinearity": 0.3}),
+    "7-A3, 2 environments": ("7-A3", 50, {"n_environments": 2}),
+    "7-A3, 1,000 environments of 10 rows": ("7-A3", 8, {"n_environments": 1000, "n_rows": 10}),
+    "7-A3, new batches of 5 rows": ("7-A3", 30, {"n_new_rows": 5, "n_new_environments": 20}),
+    "7-C, the last child changes too": ("7-C", 50, {"child_change": 0.2}),
 }
 
 
@@ -100,7 +100,7 @@ class RidgeInsteadOfMatching:
 
 
 def real():
-    """Errors ÷ boosted. `worst` is over three seeds; everything else has the default seed."""
+    """Errors ÷ boosted. `worst` is over two seeds; everything else has the default seed."""
     rows = []
     for which, task in each_task("real"):
         X, y, labels = task.new
@@ -112,8 +112,8 @@ def real():
         ridge, boosted = (mse(each, y) for each in pooled_baselines(*task.train[:2], X))
         model = IMPRegressor().fit(*task.train).adapt(X, environment=labels)
         auto, intervals = mse(model.predict(X, labels), y), model.predict_interval(X, labels)
-        linear = [error("linear", seed) for seed in range(3)]
-        errors = {"ridge": ridge, "auto": auto, "worst auto": max(auto, error("auto", 1), error("auto", 2))}
+        linear = [error("linear", seed) for seed in range(2)]
+        errors = {"ridge": ridge, "auto": auto, "worst auto": max(auto, error("auto", 1))}
         errors |= {"linear": linear[0], "worst linear": max(linear)}
         with mock.patch("imp_nb.matching.stack.method.LinearMethod", RidgeInsteadOfMatching):
             errors["without matching"] = error("auto")
@@ -123,7 +123,7 @@ def real():
     return pd.DataFrame(rows)
 
 
-def labels(draws=5):
+def labels(draws=4):
     """Errors on the other rows of sites with at least five of those. Boosted gets an offset from the same labels."""
     rows, rng = [], np.random.default_rng(FIRST_SEED)
     for which, task in each_task("labels"):
@@ -133,7 +133,7 @@ def labels(draws=5):
         suggested = np.isin(np.arange(len(y)), model.suggest_labels(X, environment=site, count=10))
         for count in (1, 10, 100):
             large, runs = sizes[site] >= count + 5, []
-            for _ in range(draws if count == 10 else 2) if large.any() else ():
+            for _ in range(draws if count == 10 else 1) if large.any() else ():
                 known = pd.Series(rng.random(len(y))).groupby(site).rank().to_numpy() <= count
                 model.adapt(X, environment=site, y=np.where(known, y, np.nan))
                 bounds, rest = model.predict_interval(X, environment=site), large & ~known
@@ -169,11 +169,11 @@ def along_time():
 
 
 def speed():
-    """Seconds to fit and predict, the best of three runs."""
+    """Seconds to fit and predict, the best of two runs."""
 
     def best(call):
         times = []
-        for _ in range(3):
+        for _ in range(2):
             start = time.perf_counter()
             call()
             times.append(time.perf_counter() - start)

@@ -44,7 +44,7 @@ class TrackRecord(NamedTuple):
         columns = {"level": blend.level, "shape": blend.shape, "ratio": self.ratio(self.candidates)}
         return pd.DataFrame(columns, pd.Index(NAMES[: len(blend.level)], name="candidate"))
 
-# %% ../../../nbs/07_stack/13_verdict.ipynb #2bd27aa4
+# %% ../../../nbs/07_stack/13_verdict.ipynb #db1913f7
 _MARGIN, _LUCK = 0.95, 0.1  # the largest ratio of errors, and the largest p-value, that count as a gain
 _FAILED = 1.2  # an environment is named if the blend's error there is this many times ridge regression's
 
@@ -78,7 +78,9 @@ def account(record: TrackRecord, blend: Blend) -> list[str]:
     ]
     table = record.by_environment()
     if failed := [f"{name} ({ratio:.1f} times)" for name, ratio in table["ratio"].items() if ratio > _FAILED]:
-        sentences.append(f"It did worse than ridge in {len(failed):,} of {len(table):,}: {listed(failed, 3)}.")
+        sentences.append(
+            f"It did worse than ridge, by a fifth or more, in {len(failed):,} of {len(table):,}: {listed(failed, 3)}."
+        )
     return sentences
 
 # %% ../../../nbs/07_stack/13_verdict.ipynb #2ae70b8e
