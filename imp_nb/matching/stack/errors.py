@@ -66,7 +66,7 @@ def _variance_components(
     leverage = np.minimum(weights * uncertainty(features, covariance, group), 0.9)
     return variance[kinds], (errors - np.sum(features * mean[group], axis=1)) ** 2 / (1 - leverage)
 
-# %% ../../../nbs/07_stack/09_errors.ipynb #7a3988cb
+# %% ../../../nbs/07_stack/09_errors.ipynb #d6a6d64d
 _GRID = np.linspace(0, 3, 31)  # normal quantiles, at which those of the noise are kept
 
 
@@ -89,6 +89,7 @@ class ErrorModel(NamedTuple):
         y: np.ndarray,
         weights: np.ndarray,
         group: np.ndarray,
+        trials: int,
     ) -> "ErrorModel":
         "Learn from left-out rows. `kinds` numbers the kind of each of the site `features`, and the level is kind 0."
         errors, groups = y - prediction, int(group.max()) + 1
@@ -109,7 +110,7 @@ class ErrorModel(NamedTuple):
         needed = (errors**2 - by_noise**2) / model.half_width(0, features**2 @ variances, 0.9) ** 2
         scale = np.quantile(needed, 0.9, weights=weights, method="inverted_cdf")
         # Where the effects are small beside the noise, the coverage says little about them.
-        return model._replace(effect_variances=variances * np.clip(scale, 0.1, 3) * (1 + 2 / groups))
+        return model._replace(effect_variances=variances * np.clip(scale, 0.1, 3) * (1 + 2 / trials))
 
     def half_width(self, noise: np.ndarray | float, effects: np.ndarray | float, level: float) -> np.ndarray:
         "For rows with these variances of the `noise` and of the `effects`."

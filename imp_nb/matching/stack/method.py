@@ -38,7 +38,7 @@ from .verdict import TrackRecord, account, carries_over, labels_in_words
 from .weights import Blend, clipped
 from ...parallel import spread
 
-# %% ../../../nbs/07_stack/14_method.ipynb #3774d7ec
+# %% ../../../nbs/07_stack/14_method.ipynb #7e957bbd
 def _units(training: Data, kept: np.ndarray) -> Units:
     rows, places = training.rows, neighbourhoods_of(training)
     gappy = np.intersect1d(np.flatnonzero(np.isnan(rows.X).any(axis=0)), training.columns.source[kept])
@@ -57,8 +57,8 @@ def _curved_models(rows: Labelled, seed: int, n_jobs: int | None) -> CurvedModel
     return CurvedModels(*spread(lambda fit: fit(*rows[:3], TREES, seed), tasks, n_jobs, "Growing trees"))
 
 
-def _stack(units: Units, rows: Labelled, found: LeftOut, options: Options) -> tuple[Stack, Blended]:
-    "The stack, and its blend of the left-out rows."
+def _stack(units: Units, rows: Labelled, found: LeftOut, trials: int, options: Options) -> tuple[Stack, Blended]:
+    "The stack, and its blend of the left-out rows, which come from so many independent `trials`."
     (seen, y, weights, _), group, predictions = found[:3]
     blend = Blend.of(predictions, y, weights, group)
     levels = group_means(predictions, group, weights, group.max() + 1)
@@ -68,7 +68,7 @@ def _stack(units: Units, rows: Labelled, found: LeftOut, options: Options) -> tu
     ours = blended(blend, predictions - levels[group], (clipped(levels) @ blend.level)[group], seen.context[:, sloped])
 
     kinds = np.repeat(np.arange(4), [1, 1, predictions.shape[1], len(sloped)])  # as the features are ordered
-    errors = ErrorModel.of(*ours, kinds, y, weights, group)
+    errors = ErrorModel.of(*ours, kinds, y, weights, group, trials)
     curved = _curved_models(rows, options.seed, options.n_jobs) if predictions.shape[1] > 1 else None
     departures = np.sqrt(np.mean((predictions - predictions[:, :1]) ** 2, axis=0)) if found.trusts_line else None
     return Stack(units, curved, departures, blend, sloped, errors, float(foreseen.mean())), ours
@@ -88,7 +88,7 @@ def _record(training: Data, stack: Stack, found: LeftOut, ours: Blended) -> Trac
     by_environment = np.bincount(place, weights), squared[:, 0], squared[:, 1], squared[:, 2:]
     return TrackRecord(names, *by_environment, float(shares @ noise), second, information)
 
-# %% ../../../nbs/07_stack/14_method.ipynb #8c3344d9
+# %% ../../../nbs/07_stack/14_method.ipynb #7fb5b22d
 class StackMethod(NamedTuple):
     "The default of both estimators."
 
@@ -115,7 +115,9 @@ class StackMethod(NamedTuple):
             seen, _ = units.see(linear.adapt(training.as_new()), rows, places)
             table = Labelled(seen, units.response(rows.y), rows.weights, places.nearest(rows.environment))
             found = left_out(table, folds, forecast, options.seed, options.n_jobs)
-        stack, ours = _stack(units, table.some(np.arange(len(rows.y)), TREE_ROWS, options.seed), found, options)
+        # The windows of a forward fold share its errors, so together they are one trial.
+        trials = int(found.group.max()) + 1 if training.axis is None else len(folds)
+        stack, ours = _stack(units, table.some(np.arange(len(rows.y)), TREE_ROWS, options.seed), found, trials, options)
         return cls(linear, stack, _record(training, stack, found, ours))
 
     @property
@@ -134,9 +136,11 @@ class StackMethod(NamedTuple):
     def assess(self, new: Data | None) -> Assessment:
         "What carries the prediction, where it failed, and what labels would gain."
         record, stack, far = self.record, self.stack, pd.DataFrame()
-        sentences, scales = account(record, stack.blend), np.sqrt(stack.errors.effect_variances)[None]
+        drift = self.linear.assess(new) if isinstance(self.linear, DriftMethod) else None
+        carries = carries_over(record, drift is not None and drift.carries_over)
+        sentences, scales = account(record, stack.blend, carries), np.sqrt(stack.errors.effect_variances)[None]
         if new is not None:
-            far = novelty(self.linear, new) if new.axis is None else self.linear.assess(new).novelty
+            far = novelty(self.linear, new) if drift is None else drift.novelty
             if len(new.rows.y):  # a stored model has no rows of the environments that it had adapted to
                 found = self.adapt(new)
                 rows = np.bincount(found.places.nearest(new.rows.environment), minlength=len(found.level))
@@ -146,4 +150,4 @@ class StackMethod(NamedTuple):
         sentences += broken_in_words(far)
         sentences.append(labels_in_words(record, np.sqrt(np.mean(scales**2, axis=0))))
         tables = record.by_environment(), self.relations(), far, record.by_candidate(stack.blend)
-        return Assessment(sentences, carries_over(record), *tables)
+        return Assessment(sentences, carries, *tables)

@@ -44,28 +44,29 @@ class TrackRecord(NamedTuple):
         columns = {"level": blend.level, "shape": blend.shape, "ratio": self.ratio(self.candidates)}
         return pd.DataFrame(columns, pd.Index(NAMES[: len(blend.level)], name="candidate"))
 
-# %% ../../../nbs/07_stack/13_verdict.ipynb #db1913f7
+# %% ../../../nbs/07_stack/13_verdict.ipynb #74224249
 _MARGIN, _LUCK = 0.95, 0.1  # the largest ratio of errors, and the largest p-value, that count as a gain
 _FAILED = 1.2  # an environment is named if the blend's error there is this many times ridge regression's
 
 
-def carries_over(record: TrackRecord) -> bool:
-    "Whether matching alone was better than ridge regression in left-out environments."
+def carries_over(record: TrackRecord, is_steady: bool = False) -> bool:
+    "Whether matching alone beat ridge regression in left-out environments. A steady relation rules out luck."
     from scipy.special import stdtr
 
     gains = np.log((record.ridge + 1e-300) / (record.candidates[:, 0] + 1e-300))
     if len(gains) < 2 or not record.ratio(record.candidates[:, 0]) < _MARGIN:
         return False
-    return bool(stdtr(len(gains) - 1, -gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-12)) < _LUCK)
+    t = gains.mean() * np.sqrt(len(gains)) / (gains.std(ddof=1) + 1e-12)
+    return is_steady or bool(stdtr(len(gains) - 1, -t) < _LUCK)
 
 
 def _shares(weights: np.ndarray) -> str:
     return listed(f"{NAMES[k]} ({weights[k]:.0%})" for k in np.argsort(-weights) if weights[k] >= 0.005)
 
 
-def account(record: TrackRecord, blend: Blend) -> list[str]:
+def account(record: TrackRecord, blend: Blend, carries: bool) -> list[str]:
     "The verdict in words."
-    ours, matching, carries = record.ratio(record.blend), record.ratio(record.candidates[:, 0]), carries_over(record)
+    ours, matching = record.ratio(record.blend), record.ratio(record.candidates[:, 0])
     used = "the linear forecast alone, since trees found nothing that bends"
     if len(blend.level) > 1:
         used = f"{_shares(blend.level)} for an environment's mean, and {_shares(blend.shape)} for its rows' differences"
