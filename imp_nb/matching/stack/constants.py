@@ -21,10 +21,10 @@ FORWARD_FOLDS = (
 WINDOWS = 12  # the training range of a continuous environment is cut into this many
 WINDOW_ROWS = 20  # and no window is smaller, so that its mean says something
 
-# %% ../../../nbs/07_stack/02_constants.ipynb #008c0b4c
+# %% ../../../nbs/07_stack/02_constants.ipynb #c4d021f1
 REACH = 0.5  # inputs are clipped this share of their training range beyond it
 TREE_ROWS = 20_000  # bounds the time and memory of a fit
-TREES, FOLD_TREES = 120, 36  # 250 trees gain 0.4% and 40 lose 0.6%, at the same total learning rate
+TREES, FOLD_TREES = 120, 36  # 250 trees gain 0.4% and 40 lose 0.6%
 TOTAL_LEARNING_RATE = 11.0
 TREE_SHAPE = {
     "num_leaves": 31,  # 63 gain nothing
@@ -39,18 +39,18 @@ HINGES = 160
 HINGE_SOFTNESS = 0.5  # 2 changes the error by 0.1%
 HINGE_PENALTY = 3e-3  # a row and unit of noise; a tenth of it or three times as much changes the error by 0.2%
 
-# %% ../../../nbs/07_stack/02_constants.ipynb #5ace60f1
+# %% ../../../nbs/07_stack/02_constants.ipynb #a5c0224f
 SHAPE_PRIOR = 0.3  # the pull towards equal weights, in environments; ten times as much loses 0.5%
-LEVEL_PRIOR = 2.0  # an environment has many rows but one level; five times as much loses 0.4%
+LEVEL_PRIOR = 2.0  # an environment has many rows but one level; ten times as much loses 0.5%
 CLEAR_WIN = 1.5  # at 2, the median excess with the mild nonlinearity rises by two thirds; at 1.3 nothing changes
 CLIP = 3.0  # median deviations; it gains only 0.1%, and is there for the failure that no fold has seen
-NOTHING_LEFT = 1.05  # times the error of each environment's own line; without this bound, `sites` lose 4%
+NOTHING_LEFT = 1.05  # times the error of each environment's own line; without this bound, `sites` lose 1%
 TETHER = 3.0  # usual departures from the line; without it, a linear design was once 50 times worse than least squares
 CURVATURE_Z = 4.0  # at 3, one in ten linear data sets with t(3) noise was taken for a curved one
 
-# %% ../../../nbs/07_stack/02_constants.ipynb #78c12f00
+# %% ../../../nbs/07_stack/02_constants.ipynb #e50081d3
 SITE_SLOPES = 16  # columns whose slopes a site's labels can correct
-EFFECT_SHARES = (1, 0.5, 1, 0.2)  # of each kind's mean variance that a typical site has; all ones lose 2% at ten labels
+EFFECT_SHARES = (1, 0.5, 1, 0.2)  # of each kind's mean variance that a typical site has; all ones lose 1% at ten labels
 EFFECT_TAIL = 3.0  # degrees of freedom of the site effects; normal ones lose 3% at ten labels
 NOISE_TAIL = 10.0  # those of a row's noise; 4 lose 0.6% and 30 gain nothing
 NOISE_PRIOR = 8.0  # the labels that the training noise is worth, when a site's own noise is estimated
