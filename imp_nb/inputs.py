@@ -321,7 +321,7 @@ class Layout(NamedTuple):
         columns = [_read_column(frame[name], kind, levels) for name, kind in zip(names, self.kinds, strict=True)]
         return Table(self, np.array(columns).T, environment, levels)
 
-# %% ../nbs/01_foundations/02_inputs.ipynb #1d4a07c1
+# %% ../nbs/01_foundations/02_inputs.ipynb #5a3a6a6c
 def _label_position(columns: tuple[Hashable, ...], environment_column: Hashable | None) -> int | None:
     if environment_column is None:
         return None
@@ -363,7 +363,7 @@ def _by_position(X: Any, columns: tuple[Hashable, ...]) -> np.ndarray:
 def _as_array(X: Any) -> np.ndarray:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind == "f":
         return X  # the general check costs more than predicting a row
-    if isinstance(X[0] if isinstance(X, list) and X else X, Mapping):
+    if isinstance(X[0] if isinstance(X, list) and X else X, Mapping) and not hasattr(X, "shape"):  # not a sparse one
         raise ValueError("X holds dictionaries. Pass pd.DataFrame(X), or pd.DataFrame([X]) for a single row.")
     from sklearn.utils import check_array
 
